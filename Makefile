@@ -1,0 +1,46 @@
+# make            build/bin/gpuset and build/bin/gpuset-sim
+# make install    honours PREFIX and DESTDIR
+# make bench      gpuset against its peers
+# SANITIZE=1 builds under ASan and UBSan, WERROR=1 turns warnings into errors.
+
+PREFIX ?= /usr/local
+BUILD ?= $(if $(SANITIZE),build/sanitize,build)
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes -Wvla \
+	-Wundef -Wpointer-arith -Wwrite-strings $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -pthread -fstack-protector-strong $(WARNINGS)
+COMPILE = $(CC) $(BASE_CFLAGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+
+# One shared library fewer is a tenth of a launch, so take the archive where there is one.
+JANSSON ?= $(or $(filter /%,$(shell $(CC) -print-file-name=libjansson.a)),-ljansson)
+
+SOURCES := $(filter-out src/shim/%,$(wildcard src/*/*.c src/*/*/*.c))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
+LIBRARY := $(BUILD)/obj/gpuset.a
+
+.PHONY: all install test-programs clean
+all: $(BUILD)/bin/gpuset
+
+$(BUILD)/obj/src/%.o: src/%.c
+	@mkdir -p $(@D)
+	$(COMPILE) -Isrc -MMD -MP -c -o $@ $<
+
+$(LIBRARY): $(filter-out %/cli/main.o,$(OBJECTS))
+	rm -f $@ && $(AR) qcs $@ $^
+
+$(BUILD)/bin/gpuset: $(BUILD)/obj/src/cli/main.o $(LIBRARY)
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(JANSSON) -ldl
+
+# The tree under $(BUILD) is the installed tree: programs find their libraries relative to bin/.
+install: all
+	install -d '$(DESTDIR)$(PREFIX)'
+	umask 022 && cp -RP --remove-destination $(BUILD)/bin $(BUILD)/lib '$(DESTDIR)$(PREFIX)/'
+
+clean:
+	rm -rf build
+
+-include $(OBJECTS:.o=.d)
+include $(wildcard */build.mk src/*/build.mk)

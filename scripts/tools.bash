@@ -1,0 +1,13 @@
+# Where the tools from conda-forge live. Root's are outside its home, so that test users reach them.
+if ((EUID == 0)); then
+    : "${GPUSET_TOOLS:=/var/cache/gpuset-tools}"
+else
+    : "${GPUSET_TOOLS:=${XDG_CACHE_HOME:-$HOME/.cache}/gpuset-tools}"
+fi
+export GPUSET_TOOLS
+# Python with NVIDIA's bindings, gpustat and PyTorch; the CUDA runtime and headers; ruff.
+export CONDA_TOOLS=$GPUSET_TOOLS/conda
+# NVIDIA's own libcuda.so.1, kept apart so that nothing loads it by accident.
+export REAL_DRIVER=$GPUSET_TOOLS/driver
+CUDA_INCLUDE=$CONDA_TOOLS/targets/$(uname -m | sed s/aarch64/sbsa/)-linux/include
+export CUDA_INCLUDE

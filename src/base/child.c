@@ -1,0 +1,91 @@
+#include "base/child.h"
+
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/scope.h"
+#include "base/units.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum { LARGEST_OUTPUT = 64 << 20 };
+
+int shell_status(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+/* Like fork. `*channel` is the child's end in the child, and ours here. */
+static pid_t start(int *channel, struct error *err)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return FAIL(err, errno, "cannot make a pipe: %s", strerror(errno));
+    pid_t pid = fork();
+    if (pid < 0)
+        error_set(err, errno, "cannot start a process: %s", strerror(errno));
+    *channel = ends[pid == 0];
+    close(ends[pid != 0]);
+    if (pid == 0) {
+        /* A child that is stuck in the kernel must not hold our caller's pipes open. */
+        *channel = fcntl(*channel, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+        int nothing = open("/dev/null", O_RDWR);
+        for (int fd = 0; fd <= STDERR_FILENO; fd++)
+            dup2(nothing, fd);
+    }
+    return pid;
+}
+
+static int collect(pid_t pid, int channel, struct text *output, int64_t limit, struct error *err)
+{
+    int64_t deadline = deadline_after(limit);
+    char chunk[16384];
+    for (ssize_t length = 1; length > 0;) {
+        struct pollfd readable = {.fd = channel, .events = POLLIN};
+        int ready = TEMP_FAILURE_RETRY(poll(&readable, 1, poll_timeout(deadline)));
+        if (ready <= 0 || output->length > LARGEST_OUTPUT) {
+            kill(pid, SIGKILL);
+            poll(&(struct pollfd){.fd = channel}, 1, 100);
+            waitpid(pid, NULL, WNOHANG); /* a process in the driver may outlast SIGKILL */
+            return FAIL(err, ETIMEDOUT, "no answer within %s", format_duration(limit).text);
+        }
+        length = TEMP_FAILURE_RETRY(read(channel, chunk, sizeof chunk));
+        text_add_bytes(output, chunk, length > 0 ? (size_t)length : 0);
+    }
+    int status = 0;
+    TEMP_FAILURE_RETRY(waitpid(pid, &status, 0));
+    return output->failed ? FAIL_NO_MEMORY(err) : shell_status(status);
+}
+
+int child_call(void (*work)(void *data), void *data, size_t size, int64_t limit, struct error *err)
+{
+    AUTO_CLOSE int channel = -1;
+    pid_t pid = start(&channel, err);
+    if (pid == 0) {
+        work(data);
+        _exit(write_all(channel, data, size) < 0);
+    }
+    AUTO_TEXT struct text answer = {0};
+    int status = pid < 0 ? -1 : collect(pid, channel, &answer, limit, err);
+    if (status < 0)
+        return -1;
+    if (answer.length != size)
+        return FAIL(err, ECHILD, "it crashed with status %d", status);
+    memcpy(data, text_string(&answer), size);
+    return 0;
+}
+
+int child_output(char *const argv[], struct text *output, int64_t limit, struct error *err)
+{
+    AUTO_CLOSE int channel = -1;
+    pid_t pid = start(&channel, err);
+    if (pid == 0) {
+        dup2(channel, STDOUT_FILENO);
+        execvp(argv[0], argv);
+        _exit(errno == ENOENT ? 127 : 126);
+    }
+    return pid < 0 ? -1 : collect(pid, channel, output, limit, err);
+}

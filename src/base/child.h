@@ -1,0 +1,17 @@
+/* Work done in a throwaway child, which may hang or crash without taking us along. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+
+#include <stdint.h>
+
+/* The child has no terminal, and what it leaves in its copy of `data` comes back: plain data
+ * without pointers. Fails with ETIMEDOUT past the limit, and with ECHILD after a crash. */
+int child_call(void (*work)(void *data), void *data, size_t size, int64_t limit, struct error *err);
+
+/* Runs a program from PATH with no input. Appends its standard output, and returns its status. */
+int child_output(char *const argv[], struct text *output, int64_t limit, struct error *err);
+
+/* A wait status as a shell reports it: 128 plus the signal for a killed process. */
+int shell_status(int wait_status);

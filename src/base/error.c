@@ -1,0 +1,16 @@
+#include "base/error.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+void error_set(struct error *err, int code, const char *format, ...)
+{
+    if (!err)
+        return;
+    struct error fresh = {.code = code};
+    va_list args;
+    va_start(args, format);
+    vsnprintf(fresh.text, sizeof fresh.text, format, args);
+    va_end(args);
+    *err = fresh;
+}

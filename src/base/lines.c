@@ -1,0 +1,133 @@
+#include "base/lines.h"
+
+#include "base/quote.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+struct lines lines_from(int fd, size_t longest)
+{
+    return (struct lines){.fd = fd, .longest = longest};
+}
+
+static void choose_encoding(struct lines *lines)
+{
+    const char *head = text_string(&lines->undecoded);
+    size_t length = lines->undecoded.length, mark = 0;
+    if (length < 4 && !lines->ended && !memchr(head, '\n', length))
+        return;
+    lines->encoding = LINES_UTF8;
+    if (starts_with(head, "\xef\xbb\xbf")) {
+        mark = 3;
+    } else if (starts_with(head, "\xff\xfe") || starts_with(head, "\xfe\xff")) {
+        lines->encoding = *head == '\xff' ? LINES_UTF16LE : LINES_UTF16BE;
+        mark = 2;
+    } else if (length >= 4 && head[0] && !head[1] && head[2] && !head[3]) {
+        lines->encoding = LINES_UTF16LE;
+    } else if (length >= 4 && !head[0] && head[1] && !head[2] && head[3]) {
+        lines->encoding = LINES_UTF16BE;
+    }
+    lines->had_bom = mark > 0;
+    text_drop_front(&lines->undecoded, mark);
+}
+
+static uint32_t utf16_unit(const struct lines *lines, size_t at)
+{
+    const unsigned char *pair = (const unsigned char *)lines->undecoded.data + at;
+    return lines->encoding == LINES_UTF16LE ? pair[0] | (uint32_t)pair[1] << 8
+                                            : pair[1] | (uint32_t)pair[0] << 8;
+}
+
+static void decode_utf16(struct lines *lines)
+{
+    size_t at = 0, length = lines->undecoded.length;
+    for (; at + 2 <= length; at += 2) {
+        uint32_t code = utf16_unit(lines, at);
+        if ((code & 0xfc00) == 0xd800) {
+            if (at + 4 > length && !lines->ended)
+                break;
+            if (at + 4 <= length && (utf16_unit(lines, at + 2) & 0xfc00) == 0xdc00) {
+                at += 2;
+                code = 0x10000 + ((code & 0x3ff) << 10) + (utf16_unit(lines, at) & 0x3ff);
+            }
+        }
+        text_add_utf8(&lines->buffer, code >= 0xd800 && code <= 0xdfff ? 0xfffd : code);
+    }
+    text_drop_front(&lines->undecoded, at);
+}
+
+int lines_fill(struct lines *lines)
+{
+    char chunk[65536];
+    ssize_t length = TEMP_FAILURE_RETRY(read(lines->fd, chunk, sizeof chunk));
+    if (length < 0)
+        return -1;
+    lines->ended = length == 0;
+    text_drop_front(&lines->buffer, lines->start);
+    lines->start = 0;
+    bool plain = lines->encoding == LINES_UTF8;
+    text_add_bytes(plain ? &lines->buffer : &lines->undecoded, chunk, (size_t)length);
+    if (lines->encoding == LINES_UNDECIDED)
+        choose_encoding(lines);
+    if (lines->encoding == LINES_UTF8 && !plain)
+        text_add_bytes(&lines->buffer, lines->undecoded.data, lines->undecoded.length);
+    else if (lines->encoding == LINES_UTF16LE || lines->encoding == LINES_UTF16BE)
+        decode_utf16(lines);
+    if (lines->buffer.failed || lines->undecoded.failed) {
+        errno = ENOMEM;
+        return -1;
+    }
+    return 0;
+}
+
+static size_t until_ending(const char *data, size_t length)
+{
+    size_t at = strcspn(data, "\r\n");
+    while (at < length && data[at] == '\0')
+        at += 1 + strcspn(data + at + 1, "\r\n");
+    return at;
+}
+
+bool lines_take(struct lines *lines, struct line *line)
+{
+    size_t available = lines->buffer.length - lines->start;
+    if (available == 0)
+        return false;
+    const char *data = lines->buffer.data + lines->start;
+    size_t length = until_ending(data, available), ending_length = 1;
+    *line = (struct line){.data = data, .length = length, .ending = ENDING_LF};
+    if (length > lines->longest) {
+        *line = (struct line){.data = data, .length = lines->longest, .partial = true};
+        ending_length = 0;
+    } else if (!lines->ended && length + (data[length] == '\r') == available) {
+        return false;
+    } else if (length == available) {
+        line->ending = ENDING_NONE;
+        ending_length = 0;
+    } else if (data[length] == '\r') {
+        line->ending = data[length + 1] == '\n' ? ENDING_CRLF : ENDING_CR;
+        ending_length += line->ending == ENDING_CRLF;
+    }
+    lines->start += line->length + ending_length;
+    lines->number += !lines->within_line;
+    lines->within_line = line->partial;
+    return true;
+}
+
+int lines_next(struct lines *lines, struct line *line)
+{
+    while (!lines_take(lines, line)) {
+        if (lines->ended)
+            return 0;
+        if (lines_fill(lines) < 0)
+            return -1;
+    }
+    return 1;
+}
+
+void lines_free(struct lines *lines)
+{
+    text_free(&lines->undecoded);
+    text_free(&lines->buffer);
+}

@@ -1,0 +1,66 @@
+#include "base/scope.h"
+#include "cli/commands.h"
+#include "cli/output.h"
+
+#define VERSION "0.1.0"
+
+static const struct command {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary; /* NULL for gpuset's own helpers, which are no interface */
+} commands[] = {
+    {"help", command_help, "this list, or the options of one command"},
+};
+
+static const struct command *find_command(const char *name)
+{
+    const char *nearest = NULL;
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        if (same_string(name, commands[i].name))
+            return &commands[i];
+        if (!nearest && commands[i].summary && edit_distance(name, commands[i].name) <= 2)
+            nearest = commands[i].name;
+    }
+    if (nearest)
+        say("unknown command '%s'; did you mean gpuset %s?", name, nearest);
+    else
+        say("unknown command '%s'; to run it on a free GPU: gpuset run -- %s", name, name);
+    return NULL;
+}
+
+static void print_commands(FILE *to)
+{
+    fputs("Usage: gpuset COMMAND [OPTIONS]\n\n"
+          "Puts a process on the right NVIDIA GPU or MIG slice.\n\nCommands:\n",
+          to);
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (commands[i].summary)
+            fprintf(to, "  %-9s %s\n", commands[i].name, commands[i].summary);
+    fputs("\nStart with: gpuset run -- python train.py\n", to);
+}
+
+int command_help(int argc, char **argv)
+{
+    if (argc < 2 || argv[1][0] == '-' || same_string(argv[1], "help")) {
+        print_commands(stdout);
+        return 0;
+    }
+    const struct command *command = find_command(argv[1]);
+    char option[] = "--help";
+    return command ? command->run(2, (char *[]){argv[1], option, NULL}) : EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_commands(stderr);
+        return EXIT_USAGE;
+    }
+    if (same_string(argv[1], "--version") || same_string(argv[1], "-V")) {
+        puts("gpuset " VERSION);
+        return finish_output(0);
+    }
+    bool help = same_string(argv[1], "--help") || same_string(argv[1], "-h");
+    const struct command *command = find_command(help ? "help" : argv[1]);
+    return command ? finish_output(command->run(argc - 1, argv + 1)) : EXIT_USAGE;
+}

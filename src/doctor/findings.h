@@ -1,0 +1,48 @@
+/* Readers turn an input into facts, and rules turn facts into findings. */
+#pragma once
+
+#include "base/text.h"
+
+enum severity { SEVERITY_ERROR, SEVERITY_WARNING, SEVERITY_NOTE };
+
+struct finding {
+    const char *id;
+    enum severity severity;
+    struct text message;  /* one sentence: what is wrong, worded as likely if it is only likely */
+    struct text evidence; /* the source line, or the pid and device */
+    struct text fix;      /* lines that start with two spaces can be pasted */
+    const char *file;     /* NULL for the machine or a process */
+    size_t line;          /* from 1, or 0 */
+    size_t caret_start, caret_length; /* bytes of the evidence's first line to underline */
+    const struct rule *rule;
+};
+
+struct findings {
+    struct finding *items;
+    size_t count;
+    bool failed;             /* memory was short */
+    const char *file;        /* given to each new finding */
+    const struct rule *rule; /* the rule that is running */
+    struct finding spare;    /* takes the writes when memory is short */
+};
+
+/* One id may have a row in several tables: one for each kind of facts. */
+struct rule {
+    const char *id;
+    enum severity severity;
+    /* A pure function of the facts, which calls finding_add for each thing that it finds. */
+    void (*check)(const void *facts, struct findings *findings);
+    /* Ids, separated by spaces. If the same input has one of these, this folds under it. */
+    const char *symptom_of;
+};
+
+/* `rules` ends with an empty row. */
+void rules_apply(const struct rule *rules, const void *facts, struct findings *findings);
+
+/* A finding of the running rule, for the caller to fill in. Never NULL; good until the next. */
+__attribute__((format(printf, 2, 3))) struct finding *finding_add(struct findings *findings,
+                                                                  const char *format, ...);
+/* Quotes a line of the input as the evidence, with a caret under bytes [start, start + length). */
+void finding_quote(struct finding *finding, size_t line, const char *source, size_t source_length,
+                   size_t start, size_t length);
+void findings_free(struct findings *findings);
