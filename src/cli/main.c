@@ -9,6 +9,7 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary; /* NULL for gpuset's own helpers, which are no interface */
 } commands[] = {
+    {"doctor", command_doctor, "why a program misses its GPU: the cause and the fix"},
     {"help", command_help, "this list, or the options of one command"},
 };
 

@@ -4,6 +4,8 @@
 
 #include <stdlib.h>
 
+enum { LONGEST_QUOTE = 300, QUOTE_LEAD = 80 };
+
 void rules_apply(const struct rule *rules, const void *facts, struct findings *findings)
 {
     for (findings->rule = rules; findings->rule->id; findings->rule++)
@@ -11,7 +13,7 @@ void rules_apply(const struct rule *rules, const void *facts, struct findings *f
     findings->rule = NULL;
 }
 
-static void finding_free(struct finding *finding)
+void finding_free(struct finding *finding)
 {
     text_free(&finding->message);
     text_free(&finding->evidence);
@@ -37,13 +39,30 @@ struct finding *finding_add(struct findings *findings, const char *format, ...)
     return finding;
 }
 
+static bool is_inside_character(char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
 void finding_quote(struct finding *finding, size_t line, const char *source, size_t source_length,
                    size_t start, size_t length)
 {
+    if (start > source_length)
+        start = source_length;
+    size_t from = source_length > LONGEST_QUOTE && start > QUOTE_LEAD ? start - QUOTE_LEAD : 0;
+    size_t to = source_length - from > LONGEST_QUOTE ? from + LONGEST_QUOTE : source_length;
+    while (from && from < start && is_inside_character(source[from]))
+        from++;
+    while (to < source_length && to > start && is_inside_character(source[to]))
+        to--;
+    if (from)
+        text_add(&finding->evidence, "...");
     finding->line = line;
-    finding->caret_start = start;
-    finding->caret_length = length;
-    text_add_bytes(&finding->evidence, source, source_length);
+    finding->caret_start = finding->evidence.length + start - from;
+    finding->caret_length = length < to - start ? length : to - start;
+    text_add_bytes(&finding->evidence, source + from, to - from);
+    if (to < source_length)
+        text_add(&finding->evidence, "...");
 }
 
 void findings_free(struct findings *findings)

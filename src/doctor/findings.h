@@ -15,6 +15,7 @@ struct finding {
     size_t line;          /* from 1, or 0 */
     size_t caret_start, caret_length; /* bytes of the evidence's first line to underline */
     const struct rule *rule;
+    bool is_symptom; /* of the nearest finding before it that is none; findings_rank sets it */
 };
 
 struct findings {
@@ -42,7 +43,9 @@ void rules_apply(const struct rule *rules, const void *facts, struct findings *f
 /* A finding of the running rule, for the caller to fill in. Never NULL; good until the next. */
 __attribute__((format(printf, 2, 3))) struct finding *finding_add(struct findings *findings,
                                                                   const char *format, ...);
-/* Quotes a line of the input as the evidence, with a caret under bytes [start, start + length). */
+/* Quotes a line of the input as the evidence, with a caret under bytes [start, start + length).
+ * A long line is cut down to the part around the caret. */
 void finding_quote(struct finding *finding, size_t line, const char *source, size_t source_length,
                    size_t start, size_t length);
+void finding_free(struct finding *finding);
 void findings_free(struct findings *findings);

@@ -1,0 +1,212 @@
+#include "doctor/mask_text.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_ENTRIES = 64, UUID_LENGTH = 36 };
+
+static bool is_among(const char *word, const char *const words[], size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (strcasecmp(word, words[i]) == 0)
+            return true;
+    return false;
+}
+
+/* Other programs read these, and each is within a few edits of ours. */
+static bool is_real_look_alike(const char *name)
+{
+    static const char *const owners[] = {"MUSA_", "MACA_", "SUPA_", "SDAA_", "ZLUDA_", "CUDF_"};
+    for (size_t i = 0; i < COUNT_OF(owners); i++)
+        if (starts_with(name, owners[i]))
+            return true;
+    const char *suffix = after_prefix(name, MASK_VARIABLE);
+    if (suffix)
+        return *suffix == '_' || isdigit((unsigned char)*suffix);
+    return ends_with(name, "_" MASK_VARIABLE) || ends_with(name, "_" ORDER_VARIABLE);
+}
+
+const char *misspelt_variable(const char *name, size_t length)
+{
+    /* Without their separators. */
+    static const char *const misremembered_masks[] = {
+        "CUDAVISIBLE",          "CUDAVISIBLEDEV",       "CUDAVISIBLEGPUS",     "CUDAVISIBLEGPU",
+        "CUDADEVICESVISIBLE",   "CUDADEVICEVISIBLE",    "VISIBLECUDADEVICES",  "CUDAVISIBLEDEVS",
+        "CUDAAVAILABLEDEVICES", "CUDAVISIBLEDEVICEIDS", "CUDAVISIBLEDEVICEID", "CUDAVISIBLEDIVICE",
+        "CUDAVISUALDEVICES",    "CUDAVISIBLEDRIVES",    "CUDAVISIBLEDRIVERS"};
+    char spelt[40], letters[40];
+    if (length < 10 || length >= sizeof spelt)
+        return NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < length; i++) {
+        spelt[i] = name[i];
+        if (!strchr("_- .", name[i]))
+            letters[count++] = (char)toupper((unsigned char)name[i]);
+    }
+    spelt[length] = letters[count] = '\0';
+    if (same_string(spelt, MASK_VARIABLE) || same_string(spelt, ORDER_VARIABLE) ||
+        is_real_look_alike(spelt))
+        return NULL;
+    int allowed = starts_with(letters, "CUDA") ? 3 : 2;
+    if (edit_distance(letters, "CUDAVISIBLEDEVICES") <= allowed ||
+        is_among(letters, misremembered_masks, COUNT_OF(misremembered_masks)) ||
+        (count > 11 && starts_with("CUDAVISIBLEDEVICES", letters)))
+        return MASK_VARIABLE;
+    return edit_distance(letters, "CUDADEVICEORDER") <= 2 ? ORDER_VARIABLE : NULL;
+}
+
+static bool hides_on_purpose(const char *value)
+{
+    static const char *const words[] = {"",    " ",    "none", "void", "NoDevFiles",
+                                        "cpu", "null", "no",   "-"};
+    bool negative = value[0] == '-' && value[1] && !value[1 + strspn(value + 1, "0123456789")];
+    return negative || is_among(value, words, COUNT_OF(words));
+}
+
+static size_t uuid_length(const char *at)
+{
+    return strspn(at, "0123456789abcdefABCDEF-");
+}
+
+static bool is_bare_uuid(const char *at)
+{
+    return uuid_length(at) == UUID_LENGTH && at[8] == '-';
+}
+
+/* A name is taken on trust after its prefix, since examples write GPU-xxxx. */
+static size_t name_length(const char *at)
+{
+    if (!starts_with(at, "GPU-") && !starts_with(at, "MIG-"))
+        return 0;
+    size_t length = 4;
+    while (isalnum((unsigned char)at[length]) || (at[length] && strchr("-/<>.", at[length])))
+        length++;
+    return length;
+}
+
+static void add_once(struct mask_problem *problem, const char *entry)
+{
+    char *list = problem->corrected;
+    size_t length = strlen(entry), used = strlen(list);
+    for (const char *at = list; (at = strstr(at, entry)); at += length)
+        if ((at == list || at[-1] == ',') && (at[length] == ',' || !at[length]))
+            return;
+    if (used + length + 2 <= sizeof problem->corrected)
+        snprintf(list + used, sizeof problem->corrected - used, "%s%s", used ? "," : "", entry);
+}
+
+/* Picks the numbers, ranges and UUIDs out of whatever surrounds them. */
+static void guess_intention(const char *at, struct mask_problem *problem)
+{
+    char entry[96];
+    while (*at) {
+        size_t length = name_length(at);
+        if (length || is_bare_uuid(at)) {
+            const char *prefix = length ? "" : "GPU-";
+            length = length ? length : UUID_LENGTH;
+            snprintf(entry, sizeof entry, "%s%.*s", prefix, (int)length, at);
+            add_once(problem, entry);
+            at += length;
+        } else if (isdigit((unsigned char)*at)) {
+            char *end;
+            unsigned long first = strtoul(at, &end, 10), last = first;
+            size_t dash = *end == '-' ? 1 : starts_with(end, "..") ? 2 : 0;
+            if (dash && isdigit((unsigned char)end[dash]))
+                last = strtoul(end + dash, &end, 10);
+            for (unsigned long i = 0; i < MOST_ENTRIES && (i == 0 || first + i <= last); i++) {
+                snprintf(entry, sizeof entry, "%lu", first + i);
+                add_once(problem, entry);
+            }
+            at = end;
+        } else {
+            at++;
+        }
+    }
+}
+
+static const char *why_unreadable(const char *entry)
+{
+    if (is_bare_uuid(entry))
+        return "a UUID needs GPU- or MIG- in front";
+    if (*entry == '"' || *entry == '\'' || starts_with(entry, "\xe2\x80"))
+        return "the quotes are part of the value";
+    if (*entry && strchr("[({", *entry))
+        return "the brackets are part of the value";
+    if (*entry == ',')
+        return "an empty entry ends the list";
+    if (strcasecmp(entry, "all") == 0)
+        return "CUDA does not know the word all";
+    return "an entry must be a number or a UUID";
+}
+
+static const char *why_cut_short(const char *rest)
+{
+    if (*rest == '-' || starts_with(rest, ".."))
+        return "CUDA has no range syntax";
+    return "only a plain comma separates entries";
+}
+
+/* Returns the number of entries, or -1 after filling in `what`. */
+static int read_entries(const char *at, char *what, size_t size)
+{
+    struct {
+        const char *start;
+        size_t length;
+    } seen[MOST_ENTRIES];
+    int count = 0;
+    while (*(at += strspn(at, " \t")) && count < MOST_ENTRIES) {
+        if (count && hides_on_purpose(at))
+            break;
+        at += *at == '+';
+        size_t length = name_length(at);
+        if (!length && !is_bare_uuid(at))
+            length = strspn(at, "0123456789");
+        if (!length) {
+            snprintf(what, size, "%s, so %s", why_unreadable(at),
+                     count ? "CUDA drops the entries from there on" : "CUDA sees no GPU");
+            return -1;
+        }
+        if (count && !isdigit((unsigned char)*at) != !isdigit((unsigned char)*seen[0].start)) {
+            snprintf(what, size, "it mixes numbers and UUIDs, so CUDA drops the second kind");
+            return -1;
+        }
+        for (int i = 0; i < count; i++) {
+            if (seen[i].length == length && memcmp(seen[i].start, at, length) == 0) {
+                snprintf(what, size, "it names %.*s twice, which voids the whole list", (int)length,
+                         at);
+                return -1;
+            }
+        }
+        const char *rest = at + length;
+        size_t extra = strcspn(rest, ",");
+        if (strcspn(rest, "0123456789") < extra) {
+            snprintf(what, size, "%s, so CUDA reads %.*s as %.*s alone", why_cut_short(rest),
+                     (int)(length + extra), at, (int)length, at);
+            return -1;
+        }
+        seen[count].start = at;
+        seen[count++].length = length;
+        at = rest + extra + (rest[extra] == ',');
+    }
+    return count;
+}
+
+bool mask_value_problem(const char *value, struct mask_problem *problem)
+{
+    problem->what[0] = problem->corrected[0] = '\0';
+    if (hides_on_purpose(value) || read_entries(value, problem->what, sizeof problem->what) >= 0)
+        return false;
+    guess_intention(value, problem);
+    return true;
+}
+
+int mask_value_count(const char *value)
+{
+    struct mask_problem problem;
+    return hides_on_purpose(value) ? 0 : read_entries(value, problem.what, sizeof problem.what);
+}

@@ -1,0 +1,24 @@
+/* What is wrong with a variable's name or a mask's value, whatever the machine. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define MASK_VARIABLE "CUDA_VISIBLE_DEVICES"
+#define ORDER_VARIABLE "CUDA_DEVICE_ORDER"
+
+/* MASK_VARIABLE or ORDER_VARIABLE if `name` is a near miss of it, else NULL. Real look-alikes
+ * (HIP_VISIBLE_DEVICES, LSF's numbered ones, OLD_CUDA_VISIBLE_DEVICES) are no near misses. A name
+ * in lower case is one, so the caller rules out a script's own variables, which it reads again. */
+const char *misspelt_variable(const char *name, size_t length);
+
+struct mask_problem {
+    char what[192];      /* a clause: "CUDA has no range syntax, so it sees GPU 4 alone" */
+    char corrected[512]; /* the value that was probably meant; "" if the fix is to unset it */
+};
+
+/* True if CUDA would not read this literal value as its writer meant. The customary ways to
+ * hide every GPU ("", "-1", "none", "NoDevFiles") are no problem. */
+bool mask_value_problem(const char *value, struct mask_problem *problem);
+/* How many entries a well-formed value names: 0 if it hides every GPU, -1 if it is malformed. */
+int mask_value_count(const char *value);

@@ -1,0 +1,105 @@
+#include "doctor/rank.h"
+
+#include "base/scope.h"
+
+#include <string.h>
+
+struct place {
+    struct finding finding;
+    const struct finding *cause, *self; /* in the list as it was before sorting */
+};
+
+static bool lists_word(const char *list, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = list; at && (at = strstr(at, word)); at += length)
+        if ((at == list || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
+            return true;
+    return false;
+}
+
+/* A note explains nothing that is graver than itself. */
+static const struct finding *direct_cause(const struct finding *items, size_t count,
+                                          const struct finding *symptom)
+{
+    for (size_t i = 0; symptom->rule->symptom_of && i < count; i++)
+        if (&items[i] != symptom && items[i].severity != SEVERITY_NOTE &&
+            lists_word(symptom->rule->symptom_of, items[i].id))
+            return &items[i];
+    return NULL;
+}
+
+static const struct finding *root_cause(const struct finding *items, size_t count,
+                                        const struct finding *finding)
+{
+    enum { LONGEST_CHAIN = 8 };
+    const struct finding *root = finding;
+    for (int step = 0; step < LONGEST_CHAIN; step++) {
+        const struct finding *cause = direct_cause(items, count, root);
+        if (!cause)
+            return root;
+        root = cause;
+    }
+    return finding; /* they blame each other */
+}
+
+static int compare_findings(const struct finding *a, const struct finding *b)
+{
+    if (a->severity != b->severity)
+        return a->severity < b->severity ? -1 : 1;
+    if (a->line != b->line)
+        return a->line < b->line ? -1 : 1;
+    return (a > b) - (a < b);
+}
+
+static int compare_places(const void *left, const void *right)
+{
+    const struct place *a = left, *b = right;
+    if (a->cause != b->cause)
+        return compare_findings(a->cause, b->cause);
+    if (a->finding.is_symptom != b->finding.is_symptom)
+        return a->finding.is_symptom ? 1 : -1;
+    return compare_findings(a->self, b->self);
+}
+
+static bool is_repeat(const struct finding *items, size_t count, const struct finding *finding)
+{
+    for (size_t i = 0; finding->line && i < count; i++)
+        if (items[i].line == finding->line && same_string(items[i].id, finding->id) &&
+            same_string(text_string(&items[i].message), text_string(&finding->message)))
+            return true;
+    return false;
+}
+
+static void drop_repeats(struct findings *findings, size_t first)
+{
+    size_t kept = first;
+    for (size_t i = first; i < findings->count; i++) {
+        if (is_repeat(findings->items + first, kept - first, &findings->items[i]))
+            finding_free(&findings->items[i]);
+        else
+            findings->items[kept++] = findings->items[i];
+    }
+    findings->count = kept;
+}
+
+void findings_rank(struct findings *findings, size_t first)
+{
+    drop_repeats(findings, first);
+    size_t count = findings->count - first;
+    if (count < 2)
+        return;
+    struct finding *items = findings->items + first;
+    AUTO_FREE struct place *places = calloc(count, sizeof *places);
+    if (!places) {
+        findings->failed = true;
+        return;
+    }
+    for (size_t i = 0; i < count; i++) {
+        places[i] = (struct place){items[i], root_cause(items, count, &items[i]), &items[i]};
+        places[i].finding.is_symptom = places[i].cause != places[i].self;
+    }
+    qsort(places, count, sizeof *places, compare_places);
+    for (size_t i = 0; i < count; i++)
+        items[i] = places[i].finding;
+}

@@ -1,0 +1,8 @@
+/* The order of a report: causes before their symptoms, and the worst first. */
+#pragma once
+
+#include "doctor/findings.h"
+
+/* Ranks the findings from index `first` on, which come from one input. A symptom moves behind
+ * its root cause and is marked, and a finding that repeats another is dropped. */
+void findings_rank(struct findings *findings, size_t first);

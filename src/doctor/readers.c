@@ -1,0 +1,19 @@
+#include "doctor/readers.h"
+
+typedef int (*reader)(const struct source *source, const struct doctor_options *options,
+                      struct findings *findings, struct error *err);
+
+static const reader readers[] = {
+    [KIND_SHELL] = NULL,
+
+    [KIND_TEXT] = NULL,
+
+    [KIND_PYTHON] = NULL,
+    [KIND_NOTEBOOK] = NULL,
+};
+
+int doctor_source(enum kind kind, const struct source *source, const struct doctor_options *options,
+                  struct findings *findings, struct error *err)
+{
+    return readers[kind] ? readers[kind](source, options, findings, err) : 0;
+}
