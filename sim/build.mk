@@ -1,0 +1,37 @@
+# The stand-in driver is loaded into programs such as Python, so it is never sanitized.
+SIM_DIR := $(BUILD)/lib/gpuset/sim
+SIM_COMPILE = $(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden \
+	-ffunction-sections -Isim
+SIM_LINK = $(SIM_COMPILE) $(LDFLAGS) -shared -o $@ $^ \
+	-Wl,-soname,$(@F),-z,defs,-Bsymbolic,--gc-sections
+sim_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:%=sim/%/*.c)))
+
+all: $(BUILD)/bin/gpuset-sim $(SIM_DIR)/libnvidia-ml.so.1 $(SIM_DIR)/libcuda.so.1 \
+	$(SIM_DIR)/bin/nvidia-smi
+
+$(call sim_objects,state nvml cuda smi): $(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(SIM_COMPILE) -MMD -MP -c -o $@ $<
+
+$(call sim_objects,tool): $(BUILD)/obj/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) -Isim -Isrc -MMD -MP -c -o $@ $<
+
+$(SIM_DIR)/libnvidia-ml.so.1: $(call sim_objects,nvml state)
+	@mkdir -p $(@D)
+	$(SIM_LINK)
+
+# Its threads outlive a dlclose.
+$(SIM_DIR)/libcuda.so.1: $(call sim_objects,cuda state)
+	@mkdir -p $(@D)
+	$(SIM_LINK) -Wl,-z,nodelete
+
+$(SIM_DIR)/bin/nvidia-smi: $(call sim_objects,smi) $(SIM_DIR)/libnvidia-ml.so.1
+	@mkdir -p $(@D)
+	$(SIM_COMPILE) $(LDFLAGS) -o $@ $^ -Wl,-z,lazy
+
+$(BUILD)/bin/gpuset-sim: $(call sim_objects,tool state) $(filter $(BUILD)/obj/src/base/%,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(JANSSON)
+
+-include $(wildcard $(BUILD)/obj/sim/*/*.d)

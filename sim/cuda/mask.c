@@ -1,0 +1,154 @@
+#include "cuda/mask.h"
+
+#include "cuda/types.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { INVALID = -1, AMBIGUOUS = -2 };
+
+struct list {
+    int devices[MAX_DEVICES];
+    int count;
+};
+
+static bool reachable(const struct device *device)
+{
+    return device->present && !device->denied && device->health != HEALTH_LOST &&
+           device->health != HEALTH_NO_PERMISSION;
+}
+
+/* The order that integers in the mask refer to. Equal speeds keep their PCI order. */
+static void enumerate(const struct machine *machine, const char *order, struct list *gpus)
+{
+    bool by_speed = !order || strcmp(order, "PCI_BUS_ID") != 0;
+    int allowed[MAX_GPUS], count = machine_allowed_gpus(machine, allowed);
+    for (int i = 0; i < count; i++) {
+        const struct device *gpu = &machine->devices[allowed[i]];
+        if (!reachable(gpu))
+            continue;
+        int at = gpus->count++;
+        for (; by_speed && at && machine->devices[gpus->devices[at - 1]].speed < gpu->speed; at--)
+            gpus->devices[at] = gpus->devices[at - 1];
+        gpus->devices[at] = allowed[i];
+    }
+}
+
+static void add_slices(const struct machine *machine, int gpu, struct list *slices)
+{
+    for (int slot = 0; slot < MIG_SLOTS; slot++)
+        if (reachable(&machine->devices[slice_number(gpu, slot)]))
+            slices->devices[slices->count++] = slice_number(gpu, slot);
+}
+
+static int by_index(const struct list *gpus, const char *entry)
+{
+    char *end;
+    long index = strtol(entry, &end, 10);
+    return end != entry && index >= 0 && index < gpus->count ? gpus->devices[index] : INVALID;
+}
+
+static int by_prefix(const struct machine *machine, const struct list *among, const char *prefix,
+                     size_t length)
+{
+    int found = INVALID;
+    for (int i = 0; i < among->count; i++)
+        if (strncmp(machine->devices[among->devices[i]].uuid, prefix, length) == 0)
+            found = found == INVALID ? among->devices[i] : AMBIGUOUS;
+    return found;
+}
+
+/* GPU-<uuid>/<GPU instance>/<compute instance> */
+static int by_instances(const struct machine *machine, const struct list *gpus, const char *entry)
+{
+    size_t length = strcspn(entry, "/,");
+    int gpu = by_prefix(machine, gpus, entry, length);
+    struct list slices = {0};
+    if (gpu >= 0)
+        add_slices(machine, gpu, &slices);
+    for (int i = 0; i < slices.count; i++) {
+        const struct device *slice = &machine->devices[slices.devices[i]];
+        char ids[32];
+        size_t ids_length = (size_t)snprintf(ids, sizeof ids, "/%d/%d", slice->gpu_instance,
+                                             slice->compute_instance);
+        if (strcspn(entry + length, ",") == ids_length &&
+            strncmp(entry + length, ids, ids_length) == 0)
+            return slices.devices[i];
+    }
+    return INVALID;
+}
+
+static bool is_uuid(const char *entry)
+{
+    return strncmp(entry, "GPU-", 4) == 0 || strncmp(entry, "MIG-", 4) == 0;
+}
+
+static int by_uuid(const struct machine *machine, const struct list *gpus, const char *entry)
+{
+    if (!is_uuid(entry))
+        return INVALID;
+    if (strncmp(entry, "MIG-GPU-", 8) == 0)
+        return by_instances(machine, gpus, entry + 4);
+    struct list named = *gpus;
+    for (int i = 0; i < gpus->count && machine->version >= VERSION(470, 0, 0); i++)
+        add_slices(machine, gpus->devices[i], &named);
+    return by_prefix(machine, &named, entry, strcspn(entry, ","));
+}
+
+/* The first entry fixes the kind of all, and the first bad one ends the list. */
+static int read_mask(const struct machine *machine, const struct list *gpus, const char *mask,
+                     struct list *chosen)
+{
+    bool uuids = is_uuid(mask);
+    for (const char *entry = mask;; entry++) {
+        int device = uuids ? by_uuid(machine, gpus, entry) : by_index(gpus, entry);
+        if (device < 0)
+            return DRV_SUCCESS;
+        for (int i = 0; i < chosen->count; i++)
+            if (chosen->devices[i] == device)
+                return DRV_INVALID_DEVICE;
+        chosen->devices[chosen->count++] = device;
+        if (!(entry = strchr(entry, ',')))
+            return DRV_SUCCESS;
+    }
+}
+
+/* A process gets one compute instance of a GPU instance. */
+static void show(const struct machine *machine, int device, struct visible *visible)
+{
+    for (int i = 0; i < visible->count && is_slice(device); i++)
+        if (gpu_of(visible->devices[i]) == gpu_of(device) &&
+            machine->devices[visible->devices[i]].gpu_instance ==
+                machine->devices[device].gpu_instance)
+            return;
+    if (visible->count < MAX_VISIBLE)
+        visible->devices[visible->count++] = device;
+}
+
+int choose_visible(const struct machine *machine, const char *mask, const char *order,
+                   struct visible *visible)
+{
+    struct list gpus = {0}, chosen = {0};
+    enumerate(machine, order, &gpus);
+    visible->count = 0;
+    if (!mask)
+        chosen = gpus;
+    else if (read_mask(machine, &gpus, mask, &chosen) != DRV_SUCCESS)
+        return DRV_INVALID_DEVICE;
+
+    for (int i = 0; i < chosen.count; i++) {
+        struct list parts = {0};
+        if (machine->devices[chosen.devices[i]].mig_mode)
+            add_slices(machine, chosen.devices[i], &parts);
+        else
+            show(machine, chosen.devices[i], visible);
+        for (int part = 0; part < parts.count; part++)
+            show(machine, parts.devices[part], visible);
+    }
+    /* Before R570 the first slice hides everything else. */
+    for (int i = 0; i < visible->count && machine->version < VERSION(570, 0, 0); i++)
+        if (is_slice(visible->devices[i]))
+            *visible = (struct visible){{visible->devices[i]}, 1};
+    return visible->count ? DRV_SUCCESS : DRV_NO_DEVICE;
+}

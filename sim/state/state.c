@@ -1,0 +1,103 @@
+#include "state/state.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+/* Not snprintf, whose first use costs a launch several page faults. */
+static int open_joined(const char *folder, const char *middle, const char *name, int flags)
+{
+    char path[PATH_MAX];
+    if (strlen(folder) + strlen(middle) + strlen(name) >= sizeof path) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    stpcpy(stpcpy(stpcpy(path, folder), middle), name);
+    return open(path, flags | O_CLOEXEC);
+}
+
+struct machine *machine_map(const char *folder)
+{
+    errno = ENOENT;
+    int fd = folder ? open_joined(folder, "/", STATE_FILE, O_RDWR) : -1;
+    if (fd < 0)
+        return NULL;
+    struct machine *machine = MAP_FAILED;
+    int problem = EPROTO;
+    if (lseek(fd, 0, SEEK_END) == (off_t)sizeof *machine) {
+        machine = mmap(NULL, sizeof *machine, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+        problem = machine == MAP_FAILED ? errno : EPROTO;
+    }
+    close(fd);
+    if (machine != MAP_FAILED && machine->magic == STATE_MAGIC)
+        return machine;
+    if (machine != MAP_FAILED)
+        machine_unmap(machine);
+    errno = problem;
+    return NULL;
+}
+
+void machine_unmap(struct machine *machine)
+{
+    munmap(machine, sizeof *machine);
+}
+
+int machine_open_node(const char *folder, const char *name)
+{
+    return open_joined(folder, "/sysroot/dev/", name, O_RDWR);
+}
+
+/* tests/slurm-lab gives a real Slurm one device file for each GPU to allow or deny. */
+static bool denied_by_slurm(const char *lab, int gpu)
+{
+    char index[12];
+    snprintf(index, sizeof index, "%d", gpu);
+    int fd = open_joined(lab, "/nvidia", index, O_RDONLY | O_NONBLOCK);
+    if (fd < 0)
+        return errno == EPERM;
+    close(fd);
+    return false;
+}
+
+int machine_allowed_gpus(const struct machine *machine, int gpus[MAX_GPUS])
+{
+    const char *lab = getenv("SLURM_LAB_DEV");
+    int count = 0;
+    for (int gpu = 0; gpu < machine->gpu_count; gpu++)
+        if (!machine->devices[gpu].denied && !(lab && denied_by_slurm(lab, gpu)))
+            gpus[count++] = gpu;
+    return count;
+}
+
+int machine_cuda_version(const struct machine *machine)
+{
+    static const struct {
+        int branch, cuda;
+    } releases[] = {
+        {595, 13020}, {590, 13010}, {580, 13000}, {575, 12090}, {570, 12080}, {565, 12070},
+        {560, 12060}, {555, 12050}, {550, 12040}, {545, 12030}, {535, 12020}, {530, 12010},
+        {525, 12000}, {520, 11080}, {515, 11070}, {510, 11060}, {495, 11050}, {470, 11040},
+        {465, 11030}, {460, 11020}, {455, 11010}, {450, 11000}, {440, 10020}, {418, 10010},
+    };
+    for (size_t i = 0; i < sizeof releases / sizeof *releases; i++)
+        if (machine->version >= VERSION(releases[i].branch, 0, 0))
+            return releases[i].cuda;
+    return 10000;
+}
+
+struct uuid_text device_uuid(const struct machine *machine, int number)
+{
+    const struct device *device = &machine->devices[number];
+    struct uuid_text uuid;
+    if (is_slice(number) && machine->version < VERSION(470, 0, 0))
+        snprintf(uuid.text, sizeof uuid.text, "MIG-%s/%d/%d", machine->devices[gpu_of(number)].uuid,
+                 device->gpu_instance, device->compute_instance);
+    else
+        memcpy(uuid.text, device->uuid, sizeof device->uuid);
+    return uuid;
+}

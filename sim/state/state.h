@@ -1,0 +1,154 @@
+/* The simulated machine: one file, mapped by every process that uses it. Nothing here takes a
+ * lock, so a process may be killed or stopped at any moment. What a start-up reads comes first,
+ * to touch few pages; the rest is mostly a hole in the file. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define STATE_VARIABLE "GPUSET_SIM_STATE"
+#define STATE_FILE "machine"
+/* Raise the last digits when a field changes its meaning. A change of size is caught anyway. */
+#define STATE_MAGIC UINT64_C(0x67707573696d0001)
+
+enum {
+    MAX_GPUS = 32,
+    MIG_SLOTS = 7,
+    MAX_DEVICES = MAX_GPUS * (1 + MIG_SLOTS),
+    MAX_REPLAYED = 2048,
+    MAX_CONTEXTS = 4096,
+    MAX_NVLINKS = 18,
+    UUID_LENGTH = 40, /* with GPU- or MIG- */
+};
+
+enum health { HEALTH_OK, HEALTH_LOST, HEALTH_RESET_REQUIRED, HEALTH_NO_PERMISSION };
+enum compute_mode { MODE_DEFAULT = 0, MODE_PROHIBITED = 2, MODE_EXCLUSIVE = 3 };
+enum fabric { FABRIC_NONE, FABRIC_NOT_STARTED, FABRIC_IN_PROGRESS, FABRIC_DONE };
+enum process_type { PROCESS_COMPUTE, PROCESS_GRAPHICS, PROCESS_MPS };
+
+/* What a machine file can give as null, so that the driver refuses to tell it. */
+enum fact {
+    FACT_UUID = 1 << 0,
+    FACT_NAME = 1 << 1,
+    FACT_MINOR = 1 << 2,
+    FACT_PCI = 1 << 3,
+    FACT_COMPUTE_MODE = 1 << 4,
+    FACT_MIG_MODE = 1 << 5,
+    FACT_UTILIZATION = 1 << 6,
+    FACT_MEMORY = 1 << 7,
+    FACT_RESERVED = 1 << 8,
+    FACT_PROCESSES = 1 << 9,
+    FACT_CAPABILITY = 1 << 10,
+    FACT_DISPLAY = 1 << 11,
+    FACT_CPUS = 1 << 12,
+    FACT_GPU_INSTANCE = 1 << 13,
+    FACT_COMPUTE_INSTANCE = 1 << 14,
+    FACT_PROFILE = 1 << 15,
+};
+
+/* A GPU or a MIG slice. */
+struct device {
+    bool present, denied, display, mig_mode, nvswitch;
+    uint32_t unknown; /* enum fact */
+    int32_t health, compute_mode, fabric;
+    int32_t minor, utilization, speed, socket;
+    int32_t capability; /* as CAPABILITY gives it */
+    int32_t gpu_instance, compute_instance;
+    struct pci_address {
+        uint32_t domain, bus, device;
+    } pci;
+    int64_t total, reserved;
+    int64_t used;                /* by everything but live contexts */
+    _Atomic uint32_t admissions; /* see context_resize */
+    char uuid[UUID_LENGTH + 1], name[96], profile[24];
+    char refuse[128];
+    struct link {
+        int8_t nvlinks; /* -1: nothing is known about this peer */
+        int8_t pcie;    /* -1: unknown */
+    } links[MAX_GPUS];
+};
+
+#define CAPABILITY(major, minor) ((major)*100 + (minor))
+#define VERSION(branch, release, patch) ((branch)*1000000 + (release)*1000 + (patch))
+
+/* A process from the machine file, which never ends. */
+struct replayed_process {
+    int32_t device, pid, type;
+    int64_t memory; /* -1: unknown */
+    char command[1024];
+};
+
+/* All that one live process holds on one device. */
+struct context {
+    _Atomic uint32_t keeper; /* see contexts.c */
+    int32_t device, pid;
+    uint64_t pid_namespace;
+    _Atomic int64_t memory;
+};
+
+struct machine {
+    uint64_t magic;
+    _Atomic uint64_t nvml_inits, nvml_calls, cuda_inits;
+    _Atomic int32_t contexts_touched; /* no context beyond these has ever been used */
+    int32_t gpu_count, replayed_count;
+    int32_t version; /* of `driver`, as VERSION gives it */
+    char driver[24]; /* empty: the driver does not tell */
+    int32_t init_error, cuda_init_error, fail_nth;
+    int64_t init_delay, context_memory;
+    bool hide_pids, wsl;
+    char hang[128], refuse[512];
+    /* The GPUs in PCI order, then MIG_SLOTS slots for each possible GPU. */
+    struct device devices[MAX_DEVICES];
+
+    struct context contexts[MAX_CONTEXTS];
+    struct replayed_process replayed[MAX_REPLAYED];
+    char missing[1024], boot_id[40];
+    char library_version[24]; /* empty: that of the driver */
+    char cpus[MAX_GPUS][512]; /* empty: a share of the host's */
+};
+
+/* Both libraries answer with a code, and 0 is success. */
+#define TRY(call)                                                                                  \
+    do {                                                                                           \
+        int status_ = (call);                                                                      \
+        if (status_)                                                                               \
+            return status_;                                                                        \
+    } while (0)
+
+static inline int slice_number(int gpu, int slot)
+{
+    return MAX_GPUS + gpu * MIG_SLOTS + slot;
+}
+
+static inline bool is_slice(int number)
+{
+    return number >= MAX_GPUS;
+}
+
+static inline int gpu_of(int number)
+{
+    return is_slice(number) ? (number - MAX_GPUS) / MIG_SLOTS : number;
+}
+
+/* Is `number` the device `whole`, or a slice of it? */
+static inline bool lies_on(int number, int whole)
+{
+    return number == whole || gpu_of(number) == whole;
+}
+
+/* NULL with errno, which is EPROTO for a file of another version. `folder` may be NULL. */
+struct machine *machine_map(const char *folder);
+void machine_unmap(struct machine *machine);
+/* Opens a file in the machine's /dev, as the driver's libraries do. */
+int machine_open_node(const char *folder, const char *name);
+/* The GPUs that this process's device cgroup allows, in PCI order. Returns their number. */
+int machine_allowed_gpus(const struct machine *machine, int gpus[MAX_GPUS]);
+/* 13000 is CUDA 13.0. */
+int machine_cuda_version(const struct machine *machine);
+
+/* A device's UUID as this driver writes it. */
+struct uuid_text {
+    char text[96];
+} device_uuid(const struct machine *machine, int number);
