@@ -1,0 +1,53 @@
+#include "base/watchdog.h"
+
+#include "base/clock.h"
+#include "base/thread.h"
+
+#include <stdatomic.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* The limit is counted in ticks seen, so that time spent under Ctrl-Z counts as one. */
+enum { TICKS = 10 };
+
+static struct {
+    int timer;
+    int64_t limit;
+    void (*expired)(int64_t limit);
+    atomic_int ticks;
+} dog = {.timer = -1};
+
+static void *watch(void *unused)
+{
+    uint64_t missed;
+    while (read(dog.timer, &missed, sizeof missed) > 0)
+        if (++dog.ticks >= TICKS)
+            dog.expired(dog.limit);
+    return unused;
+}
+
+int watchdog_start(int64_t limit, void (*expired)(int64_t limit))
+{
+    dog.limit = limit;
+    dog.expired = expired;
+    dog.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    return dog.timer < 0 ? -1 : thread_start(watch, NULL);
+}
+
+static void tick_every(int64_t period)
+{
+    struct itimerspec ticks = {to_timespec(period), to_timespec(period)};
+    dog.ticks = 0;
+    if (dog.timer >= 0)
+        timerfd_settime(dog.timer, 0, &ticks, NULL);
+}
+
+void watchdog_arm(void)
+{
+    tick_every(dog.limit / TICKS + 1);
+}
+
+void watchdog_disarm(void)
+{
+    tick_every(0);
+}

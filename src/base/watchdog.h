@@ -1,0 +1,11 @@
+/* A deadline for calls that cannot be interrupted. It has a thread of its own, because a thread
+ * that is stuck in a driver gets no signals. */
+#pragma once
+
+#include <stdint.h>
+
+/* `expired` runs on the watchdog's thread, and must not return. */
+int watchdog_start(int64_t limit, void (*expired)(int64_t limit));
+/* Both do nothing before watchdog_start. */
+void watchdog_arm(void);
+void watchdog_disarm(void);

@@ -1,0 +1,131 @@
+#include "launch/supervise.h"
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/scope.h"
+
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+/* How long to keep sending KILL to a tree that forks, or is stuck in the driver. */
+#define KILL_PATIENCE (10 * SECOND)
+#define KILL_ROUND (50 * MILLISECOND)
+
+static const int passed_on[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                SIGUSR1, SIGUSR2, SIGALRM, SIGWINCH};
+
+static sigset_t awaited_signals(void)
+{
+    sigset_t set;
+    sigemptyset(&set);
+    sigaddset(&set, SIGCHLD);
+    for (size_t i = 0; i < COUNT_OF(passed_on); i++)
+        sigaddset(&set, passed_on[i]);
+    return set;
+}
+
+pid_t supervise_fork(struct error *err)
+{
+    sigset_t awaited = awaited_signals(), before;
+    sigprocmask(SIG_BLOCK, &awaited, &before);
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    prctl(PR_SET_CHILD_SUBREAPER, 1); /* orphans stay in our tree */
+    pid_t child = fork();
+    if (child < 0)
+        error_set(err, errno, "cannot start a process: %s", strerror(errno));
+    if (child <= 0) {
+        signal(SIGCHLD, on_child);
+        sigprocmask(SIG_SETMASK, &before, NULL);
+    }
+    return child;
+}
+
+static int signal_tree(int signal_number)
+{
+    AUTO_FREE struct process *tree = NULL;
+    size_t count;
+    process_descendants(getpid(), &tree, &count);
+    for (size_t i = 0; i < count; i++) {
+        kill(tree[i].pid, signal_number);
+        if (tree[i].stopped)
+            kill(tree[i].pid, SIGCONT);
+    }
+    return (int)count;
+}
+
+struct family {
+    pid_t child; /* 0 once it has ended */
+    int child_status;
+    bool all_gone;
+};
+
+/* Until the child has ended, or with `everyone` the whole tree. False at the deadline. */
+static bool await(struct family *family, bool everyone, int64_t deadline)
+{
+    sigset_t awaited = awaited_signals();
+    for (;;) {
+        int status;
+        pid_t ended;
+        while ((ended = waitpid(-1, &status, WNOHANG)) > 0)
+            if (ended == family->child)
+                *family = (struct family){.child_status = status};
+        family->all_gone = ended < 0;
+        if (family->all_gone || (!everyone && !family->child))
+            return true;
+        int64_t now = clock_now();
+        if (now >= deadline)
+            return false;
+        siginfo_t info;
+        struct timespec left = to_timespec(deadline - now);
+        int received = sigtimedwait(&awaited, &info, deadline == FOREVER ? NULL : &left);
+        /* A hang-up goes to the session's leader alone, which may be us. */
+        bool from_terminal = received > 0 && info.si_code == SI_KERNEL &&
+                             (received != SIGHUP || getsid(0) != getpid()) && received != SIGALRM;
+        if (received > 0 && received != SIGCHLD && !from_terminal && family->child)
+            kill(family->child, received);
+    }
+}
+
+static int end_tree(struct family *family, int64_t kill_after)
+{
+    int signalled = signal_tree(SIGTERM);
+    if (await(family, true, deadline_after(kill_after)))
+        return signalled;
+    int64_t give_up = deadline_after(KILL_PATIENCE);
+    do
+        signal_tree(SIGKILL);
+    while (!await(family, true, deadline_after(KILL_ROUND)) && clock_now() < give_up);
+    return signalled;
+}
+
+struct outcome supervise_wait(pid_t child, const struct limits *limits)
+{
+    struct family family = {.child = child};
+    struct outcome outcome = {0};
+    outcome.timed_out =
+        !await(&family, false, limits->timeout ? deadline_after(limits->timeout) : FOREVER);
+    if (outcome.timed_out)
+        end_tree(&family, limits->kill_after);
+    else if (limits->kill_leftovers && !family.all_gone)
+        outcome.leftovers = end_tree(&family, limits->kill_after);
+    outcome.wait_status = family.child_status;
+    return outcome;
+}
+
+int supervise_mirror(int wait_status)
+{
+    if (WIFSIGNALED(wait_status)) {
+        int number = WTERMSIG(wait_status);
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, number);
+        prctl(PR_SET_DUMPABLE, 0);
+        signal(number, SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &only, NULL);
+        raise(number);
+    }
+    return shell_status(wait_status);
+}

@@ -1,0 +1,309 @@
+#include "ledger/claim.h"
+
+#include "base/clock.h"
+#include "base/scope.h"
+#include "ledger/bell.h"
+#include "ledger/owners.h"
+#include "ledger/watch.h"
+#include "place/choose.h"
+#include "place/precedence.h"
+
+/* Outside use that lasts this long is no lease's last process on its way out. */
+#define LASTING (3 * SECOND)
+/* When a lease ends, the head of the queue has this long before those behind it look. */
+#define HEAD_START (50 * MILLISECOND)
+
+enum { AGAIN = CLAIM_RELEASED + 1 };
+
+void claim_prepare(struct claim *claim, struct site *site, const struct request *request)
+{
+    *claim = (struct claim){
+        .site = site, .request = request, .lease = NOT_HELD, .place = NOT_HELD, .bell = -1};
+    const char *job;
+    scheduler_find(&job);
+    copy_string(claim->record.job, sizeof claim->record.job, job);
+    claim->record.pid = getpid();
+}
+
+static void leave_queue(struct claim *claim)
+{
+    if (claim->bell >= 0)
+        bell_remove(&claim->site->ledger, claim->self.id, geteuid());
+    drop_fd(&claim->bell);
+    held_withdraw(&claim->place, &claim->site->ledger);
+    claim->shadow = 0;
+}
+
+void claim_cancel(struct claim *claim)
+{
+    leave_queue(claim);
+    watch_reset();
+    view_free(&claim->view);
+    ahead_free(&claim->ahead);
+    claim->self = (struct queue_entry){0};
+    claim->poll_interval = 0;
+}
+
+static const struct lease *parent_of(const struct claim *claim)
+{
+    return view_find(&claim->view, claim->self.parent);
+}
+
+static int resolve(struct claim *claim, struct error *err)
+{
+    struct site *site = claim->site;
+    const struct lease *parent = view_inherited(&claim->view);
+    /* If the parent has ended we are an ordinary request, in the ordinary queue. */
+    if (!same_string(claim->self.parent, parent ? parent->id : ""))
+        leave_queue(claim);
+    copy_string(claim->self.parent, sizeof claim->self.parent, parent ? parent->id : "");
+    struct bounds bounds = {.narrowed_by = site->grant.reason,
+                            .parent = parent,
+                            .ranks = claim->record.ranks ? claim->record.ranks : 1,
+                            .as_pool = claim->as_pool};
+    grant_devices(&site->grant, site->observer.machine, &bounds.allowed);
+    if (need_resolve(claim->request, site->observer.machine, &bounds, &claim->need, err) < 0)
+        return -1;
+    if (claim->narrow)
+        claim->narrow(&claim->need, claim->context);
+    return 0;
+}
+
+static void find_room(const struct claim *claim, const struct tenancy *tenancy, struct load *loads,
+                      struct device_list *open)
+{
+    const struct machine *machine = tenancy->machine;
+    const struct need *need = &claim->need;
+    for (int i = 0; i < machine->device_count; i++)
+        loads[i] = load_of(tenancy, i, parent_of(claim));
+    open->count = 0;
+    for (int i = 0; i < need->candidates.count; i++) {
+        int device = need->candidates.at[i];
+        if (load_has_room(&loads[device], &machine->devices[device], &need->booking,
+                          need_parts(need, 0)))
+            list_add(open, device);
+    }
+}
+
+/* The same, with everything that the driver reported. */
+static int find_real_room(const struct claim *claim, struct load *loads, struct device_list *open,
+                          struct error *err)
+{
+    struct tenancy tenancy;
+    const struct site *site = claim->site;
+    if (tenancy_read(&tenancy, site->observer.machine, &claim->view, &site->ledger, err) < 0)
+        return -1;
+    find_room(claim, &tenancy, loads, open);
+    tenancy_free(&tenancy);
+    return 0;
+}
+
+static void drop_held_back(const struct claim *claim, const struct load *loads,
+                           const struct device_list *lasting, struct device_list *open)
+{
+    const struct machine *machine = claim->site->observer.machine;
+    for (size_t k = 0; k < claim->ahead.count; k++) {
+        const struct lease *waiter = &claim->ahead.waiters[k];
+        if (waiter_is_stalled(waiter, machine, loads, lasting))
+            continue;
+        int kept = 0;
+        for (int i = 0; i < open->count; i++)
+            if (!lease_holding(waiter, &machine->devices[open->at[i]]))
+                open->at[kept++] = open->at[i];
+        open->count = kept;
+    }
+}
+
+/* 1 with `devices` chosen, 0 if there are too few, or -1. */
+static int decide(struct claim *claim, struct load *loads, struct error *err)
+{
+    const struct machine *machine = claim->site->observer.machine;
+    struct device_list open, busy = {0}, lasting = {0};
+    if (find_real_room(claim, loads, &open, err) < 0)
+        return -1;
+    int64_t now = clock_now();
+    for (int i = 0; i < machine->device_count; i++) {
+        int64_t *since = &claim->busy_since[i];
+        *since = loads[i].state != STATE_BUSY ? 0 : *since ? *since : now;
+        if (*since)
+            list_add(&busy, i);
+        if (*since && now - *since >= LASTING)
+            list_add(&lasting, i);
+    }
+    struct device_list soon_open = open;
+    drop_held_back(claim, loads, &busy, &soon_open);
+    drop_held_back(claim, loads, &lasting, &open);
+    claim->undecided = soon_open.count >= claim->need.count;
+    return choose_devices(machine, &claim->need, loads, &open, &claim->devices);
+}
+
+/* A lease on `devices`, or with `loads` a place in the queue for them. */
+static int publish(struct claim *claim, struct held *held, const struct device_list *devices,
+                   const struct load *loads, struct error *err)
+{
+    struct lease record = claim->record;
+    AUTO_FREE struct holding *holdings = calloc((size_t)devices->count, sizeof *holdings);
+    if (!holdings)
+        return FAIL_NO_MEMORY(err);
+    for (int i = 0; i < devices->count; i++) {
+        holdings[i] = holding_of(&claim->site->observer.machine->devices[devices->at[i]],
+                                 need_parts(&claim->need, loads ? 0 : i));
+        holdings[i].was_busy = loads && loads[devices->at[i]].state == STATE_BUSY;
+    }
+    copy_string(record.id, sizeof record.id, claim->self.id);
+    copy_string(record.parent, sizeof record.parent, claim->self.parent);
+    record.booking = claim->need.booking;
+    record.holdings = holdings;
+    record.holding_count = (size_t)devices->count;
+    record.ticket = loads ? claim->self.ticket : 0;
+    record.wanted = loads ? claim->need.count : 0;
+    return held_publish(held, &claim->site->ledger, &record, err);
+}
+
+/* Two who publish and then look cannot both miss the other. 1 if our devices are still ours. */
+static int confirm(struct claim *claim, struct load *loads, struct error *err)
+{
+    struct device_list open;
+    if (view_read(&claim->view, &claim->site->ledger, claim->lease.id, err) < 0 ||
+        find_real_room(claim, loads, &open, err) < 0)
+        return -1;
+    bool ours =
+        held_fate(&claim->lease) == HELD_THERE && (!claim->self.parent[0] || parent_of(claim));
+    for (int i = 0; i < claim->devices.count; i++)
+        ours &= list_has(&open, claim->devices.at[i]);
+    return ours;
+}
+
+static int take(struct claim *claim, struct load *loads, struct error *err)
+{
+    if (claim->dry_run)
+        return CLAIM_GRANTED;
+    if (publish(claim, &claim->lease, &claim->devices, NULL, err) < 0)
+        return CLAIM_FAILED;
+    int confirmed = confirm(claim, loads, err);
+    if (confirmed > 0)
+        return CLAIM_GRANTED;
+    held_withdraw(&claim->lease, &claim->site->ledger);
+    /* The other may have withdrawn too: come back at different times. */
+    sleep_for(clock_now() % 997 * (MILLISECOND / 100));
+    return confirmed < 0 ? CLAIM_FAILED : AGAIN;
+}
+
+static int join_queue(struct claim *claim, struct load *loads, struct error *err)
+{
+    struct device_list open;
+    if (find_real_room(claim, loads, &open, err) < 0 ||
+        publish(claim, &claim->place, &claim->need.candidates, loads, err) < 0)
+        return CLAIM_FAILED;
+    copy_string(claim->self.id, sizeof claim->self.id, claim->place.id);
+    claim->bell = bell_make(&claim->site->ledger, claim->self.id);
+    if (claim->bell >= 0 && !watch_bell(claim->bell)) {
+        bell_remove(&claim->site->ledger, claim->self.id, geteuid());
+        drop_fd(&claim->bell);
+    }
+    return AGAIN; /* for what happened before anybody could ring */
+}
+
+static int refuse_collision(const struct claim *claim, struct error *err)
+{
+    const struct machine *machine = claim->site->observer.machine;
+    for (size_t i = 0; i < claim->view.lease_count; i++) {
+        const struct lease *lease = &claim->view.leases[i];
+        if (lease->alive && same_string(lease->launch, claim->record.launch) &&
+            lease->above == parent_of(claim) &&
+            waiter_competes(lease, machine, &claim->need.candidates))
+            return FAIL(err, EBUSY,
+                        "the launcher bound this task to a device that another task of the same "
+                        "launch holds (%s, pid %d); give each task its own with "
+                        "--gpus-per-task=1, or let them share with gpuset run --share K",
+                        lease->holdings[0].uuid, lease->pid);
+    }
+    return 0;
+}
+
+/* One reading of the ledger. The driver is asked only where the ledger leaves hope. */
+static int attempt(struct claim *claim, struct error *err)
+{
+    struct site *site = claim->site;
+    const struct machine *machine = site->observer.machine;
+    if (view_read(&claim->view, &site->ledger, NULL, err) < 0)
+        return CLAIM_FAILED;
+    bool resolved = resolve(claim, err) == 0;
+    if (!resolved && site->fresh)
+        return CLAIM_FAILED;
+    if (resolved && claim->need.candidates.count < claim->need.count)
+        return CLAIM_NOTHING;
+
+    struct load loads[MOST_DEVICES];
+    struct prospects prospects = {0};
+    if (resolved) {
+        struct device_list open;
+        struct tenancy leases_alone = {machine, claim->view.leases, claim->view.lease_count, NULL};
+        find_room(claim, &leases_alone, loads, &open);
+        if (ahead_read(&claim->ahead, &site->ledger, &claim->view, &claim->self, machine,
+                       &claim->need, err) < 0)
+            return CLAIM_FAILED;
+        prospects.room = open.count >= claim->need.count;
+        prospects.hopeful = prospects.room && !claim->ahead.overshadowed;
+    }
+    if (!site->fresh && (prospects.hopeful || !resolved)) {
+        site->fresh = true;
+        return observer_look(&site->observer, err) < 0 ? CLAIM_FAILED : AGAIN;
+    }
+    claim->undecided = false;
+    int decided = prospects.hopeful ? decide(claim, loads, err) : 0;
+    if (decided)
+        return decided < 0 ? CLAIM_FAILED : take(claim, loads, err);
+    if (claim->bound && !prospects.room && refuse_collision(claim, err) < 0)
+        return CLAIM_FAILED;
+    if (claim->may_queue && claim->place.fd < 0)
+        return join_queue(claim, loads, err);
+    claim_arrange_waking(claim, prospects);
+    return CLAIM_WAITING;
+}
+
+static void forget_news(const struct claim *claim)
+{
+    char rings[256];
+    watch_reset();
+    if (claim->bell >= 0)
+        TEMP_FAILURE_RETRY(read(claim->bell, rings, sizeof rings));
+}
+
+static int attempt_in_turn(struct claim *claim, struct error *err)
+{
+    struct site *site = claim->site;
+    enum held_fate fate = claim->place.fd < 0 ? HELD_THERE : held_fate(&claim->place);
+    if (fate == HELD_RELEASED)
+        return CLAIM_RELEASED;
+    if (fate == HELD_DELETED)
+        leave_queue(claim); /* and join again with the same ticket */
+    if (ledger_revive(&site->ledger, err) < 0)
+        return CLAIM_FAILED;
+    /* A stale snapshot takes nothing, and the driver is never called under the mutex. */
+    bool may_take = site->fresh && !claim->dry_run;
+    if (may_take)
+        ledger_lock(&site->ledger);
+    int result = attempt(claim, err);
+    if (may_take)
+        ledger_unlock(&site->ledger);
+    return result;
+}
+
+enum claim_result claim_try(struct claim *claim, struct error *err)
+{
+    int64_t now = clock_now();
+    forget_news(claim);
+    if (claim->shadow && watch_is_pending(claim->shadow) && now < claim->next_look) {
+        claim->next_look = earlier(claim->next_look, now + HEAD_START);
+        return CLAIM_WAITING;
+    }
+    if (!claim->self.ticket)
+        claim->self.ticket = now;
+    int result;
+    while ((result = attempt_in_turn(claim, err)) == AGAIN)
+        continue;
+    if (result != CLAIM_WAITING)
+        claim_cancel(claim);
+    return (enum claim_result)result;
+}

@@ -1,0 +1,36 @@
+/* A record of our own: a file that is alive while somebody holds a write lock on it. */
+#pragma once
+
+#include "ledger/folder.h"
+#include "ledger/record.h"
+
+struct held {
+    int fd; /* holds the lock; -1 when there is no record */
+    char id[LEASE_ID_SIZE];
+    char name[RECORD_NAME_SIZE];
+    off_t head_length;
+};
+
+#define NOT_HELD ((struct held){.fd = -1})
+
+/* Writes `lease` under its id, or under a new one if that is taken. With a ticket it is a waiter.
+ */
+int held_publish(struct held *held, const struct ledger *ledger, const struct lease *lease,
+                 struct error *err);
+/* From now on that process keeps the lease alive, with or without the lock. */
+int held_name_process(const struct held *held, pid_t pid, const char *command);
+/* Ends the lease now. */
+void held_withdraw(struct held *held, const struct ledger *ledger);
+/* Lets go of it: the lease lasts for as long as its process or a lent lock does. */
+void held_leave(struct held *held);
+
+enum held_fate { HELD_THERE, HELD_RELEASED, HELD_DELETED };
+enum held_fate held_fate(const struct held *held);
+
+/* A second lock, for a task to inherit while we keep the first. Returns its descriptor. */
+int held_lend(const struct held *held, const struct ledger *ledger);
+bool held_is_lent(const struct held *held);
+
+/* For any user's record, open for reading. */
+bool record_is_locked(int fd);
+void record_wait_unlocked(int fd);

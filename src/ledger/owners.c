@@ -1,0 +1,109 @@
+#include "ledger/owners.h"
+
+#include "base/clock.h"
+#include "base/scope.h"
+
+enum { MOST_GENERATIONS = 64 };
+
+/* The youngest lease of that pid: a nested run keeps the pid of its parent's command. */
+static const struct lease *lease_with_pid(const struct view *view, const struct process *process)
+{
+    for (size_t i = view->lease_count; i-- > 0;) {
+        const struct lease *lease = &view->leases[i];
+        if (lease->alive && lease->pid == process->pid && process->started <= lease->pid_seen)
+            return lease;
+    }
+    return NULL;
+}
+
+static const struct lease *lease_of_ancestor(const struct view *view, pid_t pid)
+{
+    struct process process;
+    for (int i = 0; i < MOST_GENERATIONS && process_read(pid, &process); i++) {
+        const struct lease *lease = lease_with_pid(view, &process);
+        if (lease)
+            return lease;
+        pid = process.parent;
+    }
+    return NULL;
+}
+
+const struct lease *lease_of_process(const struct view *view, const struct ledger *ledger,
+                                     pid_t pid)
+{
+    AUTO_TEXT struct text environment = {0};
+    process_environment(pid, &environment);
+    const char *id = environment_value(&environment, LEASE_VARIABLE);
+    if (id)
+        return view_find(view, id); /* the leftover of a lease that has ended is an outsider */
+    const struct lease *lease = lease_of_ancestor(view, pid);
+    for (size_t i = view->lease_count; !lease && i-- > 0;)
+        if (view->leases[i].locked && process_has_open(pid, ledger->device, view->leases[i].inode))
+            lease = &view->leases[i];
+    return lease;
+}
+
+/* /proc keeps another user's environment and descriptors from us. An orphan of that user, on the
+ * lease's own device and younger than the lease, is taken to be the lease's. */
+static const struct lease *likely_lease(const struct view *view, const struct machine *machine,
+                                        const struct gpu_process *found)
+{
+    struct process process;
+    if (found->uid == geteuid() || geteuid() == 0 || !process_read(found->pid, &process))
+        return NULL;
+    for (size_t i = view->lease_count; i-- > 0;) {
+        const struct lease *lease = &view->leases[i];
+        if (lease->alive && lease->uid == found->uid && lease->since < process.started + SECOND &&
+            lease_holding(lease, &machine->devices[found->device]))
+            return lease;
+    }
+    return NULL;
+}
+
+int tenancy_read(struct tenancy *tenancy, const struct machine *machine, const struct view *view,
+                 const struct ledger *ledger, struct error *err)
+{
+    *tenancy = (struct tenancy){machine, view->leases, view->lease_count,
+                                calloc((size_t)machine->process_count + 1, sizeof(void *))};
+    if (!tenancy->owners)
+        return FAIL_NO_MEMORY(err);
+    for (int i = 0; i < machine->process_count && view->lease_count; i++) {
+        const struct gpu_process *process = &machine->processes[i];
+        if (!process->local)
+            continue;
+        const struct lease *owner = lease_of_process(view, ledger, process->pid);
+        tenancy->owners[i] = owner ? owner : likely_lease(view, machine, process);
+    }
+    return 0;
+}
+
+void tenancy_free(struct tenancy *tenancy)
+{
+    free(tenancy->owners);
+    tenancy->owners = NULL;
+}
+
+/* A waiter has the record open as well, to sleep on its lock. */
+static bool is_gpuset_waiting(const struct process *process, const struct lease *lease)
+{
+    AUTO_TEXT struct text environment = {0};
+    process_environment(process->pid, &environment);
+    return same_string(process->name, "gpuset") &&
+           !same_string(environment_value(&environment, LEASE_VARIABLE), lease->id);
+}
+
+bool find_lock_holder(const struct ledger *ledger, const struct lease *lease,
+                      struct process *holder)
+{
+    AUTO_FREE struct process *all = NULL;
+    size_t count = 0;
+    process_list(&all, &count);
+    for (size_t i = 0; i < count; i++) {
+        if (process_has_open(all[i].pid, ledger->device, lease->inode) &&
+            !is_gpuset_waiting(&all[i], lease)) {
+            *holder = all[i];
+            return true;
+        }
+    }
+    return false;
+}

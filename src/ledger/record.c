@@ -1,0 +1,225 @@
+#include "ledger/record.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/process.h"
+#include "base/quote.h"
+#include "base/scope.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+
+enum { RECORD_VERSION = 1, LONGEST_TEXT = 1024, MOST_PARTS = 1 << 20 };
+
+/* No vowels, so that an id spells nothing and no shell or YAML reads it as a word or number. */
+static const char id_alphabet[] = "bcdfghjkmnpqrstvwxz23456789";
+enum { ID_LETTERS = 19 };
+
+bool is_lease_id(const char *text)
+{
+    return strlen(text) == LEASE_ID_LENGTH &&
+           strspn(text, "abcdefghijklmnopqrstuvwxyz0123456789") == LEASE_ID_LENGTH;
+}
+
+void new_lease_id(char id[LEASE_ID_SIZE])
+{
+    uint64_t bits;
+    if (getrandom(&bits, sizeof bits, GRND_NONBLOCK) != sizeof bits)
+        bits = (uint64_t)clock_now() ^ (uint64_t)getpid() << 20;
+    for (int i = 0; i < LEASE_ID_LENGTH; i++) {
+        unsigned choices = i ? sizeof id_alphabet - 1 : ID_LETTERS;
+        id[i] = id_alphabet[bits % choices];
+        bits /= choices;
+    }
+    id[LEASE_ID_LENGTH] = '\0';
+}
+
+void lease_file_name(char name[RECORD_NAME_SIZE], const char *id)
+{
+    snprintf(name, RECORD_NAME_SIZE, "lease-%s", id);
+}
+
+void waiter_file_name(char name[RECORD_NAME_SIZE], const struct queue_entry *entry)
+{
+    snprintf(name, RECORD_NAME_SIZE, "wait-%" PRId64 "-%s%s%s", entry->ticket, entry->id,
+             entry->parent[0] ? "-" : "", entry->parent);
+}
+
+const char *parse_lease_file_name(const char *name)
+{
+    const char *id = after_prefix(name, "lease-");
+    return id && is_lease_id(id) ? id : NULL;
+}
+
+bool parse_waiter_file_name(const char *name, struct queue_entry *entry)
+{
+    char copy[RECORD_NAME_SIZE], *rest = copy;
+    if (!starts_with(name, "wait-") || strlen(name) >= sizeof copy)
+        return false;
+    copy_string(copy, sizeof copy, after_prefix(name, "wait-"));
+    const char *ticket = strsep(&rest, "-"), *id = strsep(&rest, "-");
+    if (!parse_integer(ticket, 0, FOREVER, &entry->ticket) || !id || !is_lease_id(id) ||
+        (rest && !is_lease_id(rest)))
+        return false;
+    copy_string(entry->id, sizeof entry->id, id);
+    copy_string(entry->parent, sizeof entry->parent, rest ? rest : "");
+    return true;
+}
+
+/* A pid means something only within one boot and one PID namespace. */
+static const char *pid_space(void)
+{
+    static char space[80];
+    if (!space[0]) {
+        char boot[48];
+        read_small_file("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
+        boot[strcspn(boot, "\n")] = '\0';
+        snprintf(space, sizeof space, "%s/%" PRId64, boot, own_pid_namespace());
+    }
+    return space;
+}
+
+static void add_string(struct text *text, const char *key, const char *value)
+{
+    if (!value || !*value)
+        return;
+    text_add(text, key);
+    text_add_char(text, '=');
+    text_add_escaped(text, value, strnlen(value, LONGEST_TEXT));
+    text_add_char(text, '\n');
+}
+
+static void add_number(struct text *text, const char *key, int64_t value)
+{
+    if (value)
+        text_printf(text, "%s=%" PRId64 "\n", key, value);
+}
+
+void text_add_record_head(struct text *text, const struct lease *lease)
+{
+    add_number(text, "gpuset-lease", RECORD_VERSION);
+    add_string(text, "space", pid_space());
+    add_number(text, "since", lease->since);
+    add_string(text, "parent", lease->parent);
+    add_string(text, "launch", lease->launch);
+    add_string(text, "job", lease->job);
+    add_number(text, "ranks", lease->ranks);
+    add_number(text, "vram", lease->booking.vram);
+    add_number(text, "share", lease->booking.share);
+    add_number(text, "wanted", lease->wanted);
+    add_string(text, "note", lease->note);
+    for (size_t i = 0; i < lease->holding_count; i++) {
+        const struct holding *holding = &lease->holdings[i];
+        add_string(text, "device", holding->uuid);
+        add_string(text, "profile", holding->profile);
+        add_number(text, "parts", holding->parts > 1 ? holding->parts : 0);
+        add_number(text, "busy", holding->was_busy);
+    }
+    text_add(text, "end=head\n");
+}
+
+void text_add_record_tail(struct text *text, pid_t pid, const char *command)
+{
+    add_number(text, "pid", pid);
+    add_number(text, "seen", clock_now());
+    add_string(text, "command", command);
+    text_add(text, "end=tail\n");
+}
+
+static bool keep_string(char **field, const char *value)
+{
+    free(*field);
+    return (*field = strndup(value, LONGEST_TEXT)) != NULL;
+}
+
+static bool parse_holding(struct lease *lease, const char *key, const char *value)
+{
+    if (same_string(key, "device") && *value && lease->holding_count < MOST_DEVICES) {
+        struct holding *added = ARRAY_PUSH(lease->holdings, lease->holding_count);
+        if (!added)
+            return false;
+        copy_string(added->uuid, sizeof added->uuid, value);
+        added->parts = 1;
+    }
+    if (!lease->holdings)
+        return true;
+    struct holding *last = &lease->holdings[lease->holding_count - 1];
+    if (same_string(key, "profile"))
+        copy_string(last->profile, sizeof last->profile, value);
+    else if (same_string(key, "parts"))
+        parse_int(value, 1, MOST_PARTS, &last->parts);
+    else if (same_string(key, "busy"))
+        last->was_busy = true;
+    return true;
+}
+
+/* Unknown keys and bad numbers are passed over. False when memory is short. */
+static bool parse_head_line(struct lease *lease, const char *key, const char *value)
+{
+    if (same_string(key, "since"))
+        parse_integer(value, 0, FOREVER, &lease->since);
+    else if (same_string(key, "parent") && is_lease_id(value))
+        copy_string(lease->parent, sizeof lease->parent, value);
+    else if (same_string(key, "launch"))
+        copy_string(lease->launch, sizeof lease->launch, value);
+    else if (same_string(key, "job"))
+        copy_string(lease->job, sizeof lease->job, value);
+    else if (same_string(key, "ranks"))
+        parse_int(value, 1, MOST_PARTS, &lease->ranks);
+    else if (same_string(key, "vram"))
+        parse_integer(value, 1, INT64_MAX / MOST_PARTS, &lease->booking.vram);
+    else if (same_string(key, "share"))
+        parse_int(value, 1, MOST_PARTS, &lease->booking.share);
+    else if (same_string(key, "wanted"))
+        parse_int(value, 1, MOST_DEVICES, &lease->wanted);
+    else if (same_string(key, "note"))
+        return keep_string(&lease->note, value);
+    else
+        return parse_holding(lease, key, value);
+    return true;
+}
+
+static bool parse_tail_line(struct lease *lease, const char *key, const char *value)
+{
+    if (same_string(key, "pid"))
+        parse_int(value, 1, INT_MAX, &lease->pid);
+    else if (same_string(key, "seen"))
+        parse_integer(value, 0, FOREVER, &lease->pid_seen);
+    else if (same_string(key, "command"))
+        return keep_string(&lease->command, value);
+    return true;
+}
+
+int record_parse(char *text, struct lease *lease)
+{
+    int version = 0, ends = 0;
+    bool our_space = false, kept = true;
+    for (char *end; kept && ends < 2 && (end = strchr(text, '\n')); text = end + 1) {
+        *end = '\0';
+        char *value = text;
+        const char *key = strsep(&value, "=");
+        if (!value)
+            continue;
+        unescape(value);
+        if (!version &&
+            !(same_string(key, "gpuset-lease") && parse_int(value, 1, INT_MAX, &version)))
+            break;
+        if (same_string(key, "end"))
+            ends++;
+        else if (same_string(key, "space"))
+            our_space = same_string(value, pid_space());
+        else
+            kept = (ends ? parse_tail_line : parse_head_line)(lease, key, value);
+    }
+    if (!our_space)
+        lease->pid = 0;
+    /* A later version may book in ways that we cannot add up, so its devices count as taken. */
+    if (version > RECORD_VERSION)
+        lease->booking = (struct booking){0};
+    errno = kept ? EINVAL : ENOMEM;
+    return kept && ends ? 0 : -1;
+}

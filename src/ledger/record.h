@@ -1,0 +1,26 @@
+/* A record's name and text. The head never changes; the tail names the process, and may. */
+#pragma once
+
+#include "place/lease.h"
+
+enum { RECORD_NAME_SIZE = 48, LARGEST_RECORD = 64 * 1024 };
+
+/* All that a waiter's file name tells, so that the queue can be ordered without reading it. */
+struct queue_entry {
+    int64_t ticket;
+    char id[LEASE_ID_SIZE], parent[LEASE_ID_SIZE];
+};
+
+bool is_lease_id(const char *text);
+void new_lease_id(char id[LEASE_ID_SIZE]);
+
+void lease_file_name(char name[RECORD_NAME_SIZE], const char *id);
+void waiter_file_name(char name[RECORD_NAME_SIZE], const struct queue_entry *entry);
+/* The id in a lease's file name, or NULL. */
+const char *parse_lease_file_name(const char *name);
+bool parse_waiter_file_name(const char *name, struct queue_entry *entry);
+
+void text_add_record_head(struct text *text, const struct lease *lease);
+void text_add_record_tail(struct text *text, pid_t pid, const char *command);
+/* Takes the text apart in place. Returns -1 with EINVAL unless the head is whole, or ENOMEM. */
+int record_parse(char *text, struct lease *lease);

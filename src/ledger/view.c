@@ -1,0 +1,249 @@
+#include "ledger/view.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/scope.h"
+#include "ledger/bell.h"
+#include "ledger/held.h"
+#include "machine/grant.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+
+/* By then a record with no whole head is no longer being written. */
+#define TORN_RECORD_AGE (60 * SECOND)
+
+static int cannot_read(const struct ledger *ledger, struct error *err)
+{
+    return FAIL(err, errno, "cannot read the ledger %s: %s", ledger->path, strerror(errno));
+}
+
+static void clear_if_ours(const struct ledger *ledger, const char *name, uid_t uid)
+{
+    if (uid == geteuid() || geteuid() == 0)
+        unlinkat(ledger->fd, name, 0);
+}
+
+/* 1 with a record, alive or not; 0 if there is none to read; -1 with errno. */
+static int read_record(const struct ledger *ledger, const char *name, struct lease *lease)
+{
+    *lease = (struct lease){0};
+    struct stat file;
+    AUTO_CLOSE int fd = ledger_open_entry(ledger, name, O_RDONLY, S_IFREG, &file);
+    if (fd < 0)
+        return errno == ENOENT ? 0 : -1;
+    /* An owner names its process before it lets go of the lock, and locks before it writes. So a
+     * record is dead only if it is unlocked both before and after it is read. */
+    bool locked = record_is_locked(fd);
+    char text[LARGEST_RECORD];
+    ssize_t length = read(fd, text, sizeof text - 1);
+    if (length < 0)
+        return -1;
+    text[length] = '\0';
+    locked = locked || record_is_locked(fd);
+    if (record_parse(text, lease) < 0) {
+        int code = errno;
+        lease_free(lease);
+        if (code == EINVAL && !locked && file.st_mtime < (clock_wall() - TORN_RECORD_AGE) / SECOND)
+            clear_if_ours(ledger, name, file.st_uid);
+        errno = code;
+        return code == EINVAL ? 0 : -1;
+    }
+    lease->uid = file.st_uid;
+    lease->inode = file.st_ino;
+    lease->locked = locked;
+    return 1;
+}
+
+int waiter_read(const struct ledger *ledger, const struct queue_entry *entry, struct lease *waiter,
+                struct error *err)
+{
+    char name[RECORD_NAME_SIZE];
+    waiter_file_name(name, entry);
+    int found = read_record(ledger, name, waiter);
+    if (found <= 0)
+        return found < 0 ? cannot_read(ledger, err) : 0;
+    if (!waiter->locked) {
+        bell_remove(ledger, entry->id, waiter->uid);
+        clear_if_ours(ledger, name, waiter->uid);
+        lease_free(waiter);
+        return 0;
+    }
+    copy_string(waiter->id, sizeof waiter->id, entry->id);
+    copy_string(waiter->parent, sizeof waiter->parent, entry->parent);
+    waiter->ticket = entry->ticket;
+    waiter->alive = true;
+    return 1;
+}
+
+bool waiter_is_stopped(const struct lease *waiter)
+{
+    struct process process;
+    return waiter->pid && process_read(waiter->pid, &process) && process.stopped;
+}
+
+static int add_lease(struct view *view, const struct ledger *ledger, const char *name,
+                     const char *id)
+{
+    struct lease lease;
+    int found = read_record(ledger, name, &lease);
+    if (found <= 0)
+        return found;
+    copy_string(lease.id, sizeof lease.id, id);
+    lease.alive = lease.locked || process_lives(lease.pid, lease.pid_seen);
+    struct lease *added = ARRAY_PUSH(view->leases, view->lease_count);
+    if (!added) {
+        lease_free(&lease);
+        return -1;
+    }
+    *added = lease;
+    return 0;
+}
+
+bool comes_before(const struct queue_entry *a, const struct queue_entry *b)
+{
+    return a->ticket != b->ticket ? a->ticket < b->ticket : strcmp(a->id, b->id) < 0;
+}
+
+static int by_ticket(const void *a, const void *b)
+{
+    return comes_before(a, b) ? -1 : comes_before(b, a);
+}
+
+static int by_age(const void *first, const void *second)
+{
+    const struct lease *a = first, *b = second;
+    return (a->since > b->since) - (a->since < b->since);
+}
+
+static int add_entry(struct view *view, const struct ledger *ledger, const char *name,
+                     bool with_leases, const char *skipped)
+{
+    const char *id = parse_lease_file_name(name);
+    if (id)
+        return with_leases && !same_string(id, skipped) ? add_lease(view, ledger, name, id) : 0;
+    struct queue_entry entry;
+    if (!parse_waiter_file_name(name, &entry))
+        return 0;
+    struct queue_entry *added = ARRAY_PUSH(view->queue, view->queue_count);
+    if (added)
+        *added = entry;
+    return added ? 0 : -1;
+}
+
+static int scan(struct view *view, const struct ledger *ledger, bool with_leases,
+                const char *skipped)
+{
+    view_free(view);
+    if (ledger->fd < 0)
+        return 0;
+    AUTO_CLOSE int fd = openat(ledger->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    AUTO_DIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (!folder)
+        return errno == ENOENT ? 0 : -1;
+    take_fd(&fd);
+    for (;;) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry && errno)
+            return -1;
+        if (!entry)
+            break;
+        if (add_entry(view, ledger, entry->d_name, with_leases, skipped) < 0)
+            return -1;
+    }
+    if (view->queue)
+        qsort(view->queue, view->queue_count, sizeof *view->queue, by_ticket);
+    if (view->leases)
+        qsort(view->leases, view->lease_count, sizeof *view->leases, by_age);
+    return 0;
+}
+
+static bool may_divide(uid_t uid, const struct lease *parent)
+{
+    return uid == parent->uid || uid == 0;
+}
+
+static int has_nested_waiter(const struct view *view, const struct ledger *ledger,
+                             const struct lease *lease, struct error *err)
+{
+    for (size_t i = 0; i < view->queue_count; i++) {
+        if (!same_string(view->queue[i].parent, lease->id))
+            continue;
+        struct lease waiter;
+        int found = waiter_read(ledger, &view->queue[i], &waiter, err);
+        bool lawful = found > 0 && may_divide(waiter.uid, lease);
+        lease_free(&waiter);
+        if (found < 0 || lawful)
+            return found;
+    }
+    return 0;
+}
+
+/* Youngest first: a parent is older than its children, which also rules out a cycle. */
+static int settle_lives(struct view *view, const struct ledger *ledger, struct error *err)
+{
+    for (size_t i = view->lease_count; i-- > 0;) {
+        struct lease *lease = &view->leases[i];
+        int waited_in = lease->alive ? 0 : has_nested_waiter(view, ledger, lease, err);
+        if (waited_in < 0)
+            return -1;
+        lease->alive |= waited_in;
+        for (size_t k = 0; k < i && lease->parent[0]; k++) {
+            struct lease *parent = &view->leases[k];
+            if (same_string(parent->id, lease->parent) && may_divide(lease->uid, parent)) {
+                lease->above = parent;
+                parent->alive |= lease->alive;
+            }
+        }
+        if (!lease->alive) {
+            char name[RECORD_NAME_SIZE];
+            lease_file_name(name, lease->id);
+            clear_if_ours(ledger, name, lease->uid);
+        }
+    }
+    return 0;
+}
+
+int view_read(struct view *view, const struct ledger *ledger, const char *skipped,
+              struct error *err)
+{
+    return scan(view, ledger, true, skipped) < 0 ? cannot_read(ledger, err)
+                                                 : settle_lives(view, ledger, err);
+}
+
+int view_read_queue(struct view *view, const struct ledger *ledger, struct error *err)
+{
+    return scan(view, ledger, false, NULL) < 0 ? cannot_read(ledger, err) : 0;
+}
+
+void view_free(struct view *view)
+{
+    for (size_t i = 0; i < view->lease_count; i++)
+        lease_free(&view->leases[i]);
+    free(view->leases);
+    free(view->queue);
+    *view = (struct view){0};
+}
+
+const struct lease *view_find(const struct view *view, const char *id)
+{
+    for (size_t i = 0; i < view->lease_count; i++)
+        if (view->leases[i].alive && same_string(view->leases[i].id, id))
+            return &view->leases[i];
+    return NULL;
+}
+
+const struct lease *view_inherited(const struct view *view)
+{
+    const struct lease *lease = view_find(view, getenv(LEASE_VARIABLE));
+    const char *job;
+    scheduler_find(&job);
+    /* sbatch carries the variable into a job that has other devices. */
+    return lease && may_divide(geteuid(), lease) &&
+                   strncmp(lease->job, job, LEASE_KEY_SIZE - 1) == 0
+               ? lease
+               : NULL;
+}

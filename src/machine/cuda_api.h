@@ -1,0 +1,42 @@
+/* The part of the CUDA driver API that gpuset calls, under names of our own so that tests/headers
+ * can compile it beside NVIDIA's cuda.h. */
+#pragma once
+
+#include <stddef.h>
+
+enum drv_code {
+    DRV_SUCCESS = 0,
+    DRV_ERROR_OUT_OF_MEMORY = 2,
+    DRV_ERROR_STUB_LIBRARY = 34,
+    DRV_ERROR_DEVICE_UNAVAILABLE = 46,
+    DRV_ERROR_NO_DEVICE = 100,
+    DRV_ERROR_INVALID_DEVICE = 101,
+};
+
+enum { DRV_DEVICE_ATTRIBUTE_MPS_ENABLED = 133 };
+
+typedef struct drv_context *drv_context;
+
+struct drv_uuid {
+    unsigned char bytes[16];
+};
+
+/* X(name without "cu", required, parameters) */
+#define DRV_FUNCTIONS(X)                                                                           \
+    X(Init, true, (unsigned))                                                                      \
+    X(GetErrorString, false, (int, const char **))                                                 \
+    X(DeviceGetCount, true, (int *))                                                               \
+    X(DeviceGet, true, (int *, int))                                                               \
+    X(DeviceGetName, true, (char *, int, int))                                                     \
+    X(DeviceGetUuid, true, (struct drv_uuid *, int))                                               \
+    X(DeviceGetUuid_v2, false, (struct drv_uuid *, int))                                           \
+    X(DeviceGetAttribute, true, (int *, int, int))                                                 \
+    X(DevicePrimaryCtxRetain, true, (drv_context *, int))                                          \
+    X(CtxSetCurrent, true, (drv_context))                                                          \
+    X(MemAlloc_v2, true, (unsigned long long *, size_t))
+
+struct cuda {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a name and a parameter list
+#define DRV_POINTER(name, required, parameters) int(*name) parameters;
+    DRV_FUNCTIONS(DRV_POINTER)
+};

@@ -1,0 +1,93 @@
+#include "machine/machine.h"
+
+#include "base/cpus.h"
+#include "base/files.h"
+#include "base/scope.h"
+
+#include <limits.h>
+
+bool list_has(const struct device_list *list, int device)
+{
+    for (int i = 0; i < list->count; i++)
+        if (list->at[i] == device)
+            return true;
+    return false;
+}
+
+void list_add(struct device_list *list, int device)
+{
+    if (!list_has(list, device))
+        list->at[list->count++] = (short)device;
+}
+
+void text_add_ids(struct text *text, const struct machine *machine, const struct device_list *list)
+{
+    for (int i = 0; i < list->count; i++)
+        text_printf(text, "%s%s", i ? "," : "", machine->devices[list->at[i]].id);
+}
+
+int machine_find(const struct machine *machine, const char *uuid)
+{
+    for (int i = 0; *uuid && i < machine->device_count; i++)
+        if (same_string(machine->devices[i].uuid, uuid))
+            return i;
+    return -1;
+}
+
+bool is_partitioned(const struct device *device)
+{
+    return !device->is_slice && device->mig_mode == 1;
+}
+
+void list_add_expanded(struct device_list *list, const struct machine *machine, int device)
+{
+    if (!is_partitioned(&machine->devices[device]))
+        list_add(list, device);
+    for (int i = device + 1; i < machine->device_count && machine->devices[i].gpu == device; i++)
+        list_add(list, i);
+}
+
+bool driver_at_least(const struct machine *machine, int major, int minor)
+{
+    char *rest;
+    long first = strtol(machine->driver, &rest, 10);
+    long second = *rest == '.' ? strtol(rest + 1, NULL, 10) : 0;
+    return first == 0 || first > major || (first == major && second >= minor);
+}
+
+bool has_mixed_gpus(const struct machine *machine)
+{
+    const char *model = NULL;
+    for (int i = 0; i < machine->device_count; i++) {
+        const struct device *device = &machine->devices[i];
+        if (device->is_slice || !device->name[0])
+            continue;
+        if (model && !same_string(model, device->name))
+            return true;
+        model = device->name;
+    }
+    return false;
+}
+
+const char *short_name(const struct device *device)
+{
+    static const char *const brands[] = {"NVIDIA ", "GeForce ", "Tesla "};
+    const char *name = device->profile[0] ? device->profile : device->name;
+    for (size_t i = 0; i < COUNT_OF(brands); i++)
+        if (starts_with(name, brands[i]))
+            name = after_prefix(name, brands[i]);
+    return name;
+}
+
+const char *compute_mode_name(enum compute_mode mode)
+{
+    static const char *const names[] = {"default", "exclusive", "prohibited"};
+    return mode == MODE_UNKNOWN ? NULL : names[mode];
+}
+
+bool device_cpus(const struct device *device, cpu_set_t *cpus)
+{
+    char path[PATH_MAX];
+    system_path(path, sizeof path, "/sys/bus/pci/devices/%s/local_cpulist", device->pci);
+    return cpus_read(path, cpus);
+}

@@ -1,0 +1,93 @@
+/* A snapshot of the machine's GPUs. It has no pointers, so a child process can hand one back. */
+#pragma once
+
+#include "base/text.h"
+
+#include <sched.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+enum {
+    UNKNOWN = -1, /* in any number below: the driver did not say */
+    MOST_GPUS = 32,
+    MOST_DEVICES = MOST_GPUS * 8,
+    MOST_PROCESSES = 4096,
+    UUID_SIZE = 96,
+    PROFILE_SIZE = 32,
+};
+
+enum health { HEALTH_OK, HEALTH_LOST, HEALTH_RESET_REQUIRED, HEALTH_NO_PERMISSION };
+enum compute_mode { MODE_UNKNOWN = -1, MODE_DEFAULT, MODE_EXCLUSIVE, MODE_PROHIBITED };
+
+/* A whole GPU, or one compute instance of a GPU in MIG mode. */
+struct device {
+    char id[24]; /* 2, or 2:0 */
+    char uuid[UUID_SIZE];
+    char name[96];
+    char profile[PROFILE_SIZE]; /* empty for a GPU */
+    char pci[24];               /* as sysfs writes it */
+    bool is_slice;
+    int gpu;   /* the position of its GPU in `devices`: its own, for a GPU */
+    int index; /* nvidia-smi's number for that GPU */
+    int minor, gpu_instance, compute_instance;
+    int capability; /* 86 for 8.6 */
+    int utilization, mig_mode, display;
+    enum compute_mode compute_mode;
+    enum health health;
+    int64_t total, used, reserved; /* `used` leaves `reserved` out, where that is known */
+    int64_t usable;                /* what programs can have of it when it is idle */
+    bool processes_known;
+};
+
+enum process_type { PROCESS_COMPUTE, PROCESS_GRAPHICS, PROCESS_MPS_CLIENT };
+
+struct gpu_process {
+    int device;
+    pid_t pid;
+    enum process_type type;
+    int64_t memory;
+    bool local;    /* the pid names a process in our /proc */
+    uid_t uid;     /* if local */
+    char name[64]; /* its program, or empty */
+};
+
+struct link {
+    signed char nvlinks; /* how many lead to the peer, directly or through a switch */
+    signed char pcie; /* 0 same board, 10 one switch, 20 several, 30 bridge, 40 node, 50 system */
+};
+
+struct machine {
+    char driver[80];
+    int cuda_version; /* 13020 for 13.2 */
+    int gpu_count, device_count, process_count;
+    bool has_links;
+    struct link links[MOST_GPUS][MOST_GPUS]; /* by index */
+    struct device devices[MOST_DEVICES];     /* each GPU, then its slices */
+    struct gpu_process processes[MOST_PROCESSES];
+};
+
+/* Positions in `devices`, in an order that matters. */
+struct device_list {
+    int count;
+    short at[MOST_DEVICES];
+};
+
+bool list_has(const struct device_list *list, int device);
+/* Does nothing if it is there already. */
+void list_add(struct device_list *list, int device);
+void text_add_ids(struct text *text, const struct machine *machine, const struct device_list *list);
+
+/* A position, or -1. */
+int machine_find(const struct machine *machine, const char *uuid);
+/* Adds a partitioned GPU's slices, or any other device itself. */
+void list_add_expanded(struct device_list *list, const struct machine *machine, int device);
+bool is_partitioned(const struct device *device);
+/* Is the driver at least this version? An unknown one counts as new. */
+bool driver_at_least(const struct machine *machine, int major, int minor);
+/* More than one model, which CUDA numbers fastest first unless told otherwise. */
+bool has_mixed_gpus(const struct machine *machine);
+/* Without "NVIDIA " and the like; a slice's is its profile. */
+const char *short_name(const struct device *device);
+/* NULL if unknown. */
+const char *compute_mode_name(enum compute_mode mode);
+bool device_cpus(const struct device *device, cpu_set_t *cpus);

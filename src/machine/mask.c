@@ -1,0 +1,131 @@
+#include "machine/mask.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+void gpus_in_pci_order(const struct machine *machine, struct device_list *order)
+{
+    order->count = 0;
+    for (int i = 0; i < machine->device_count; i++)
+        if (!machine->devices[i].is_slice && machine->devices[i].health != HEALTH_NO_PERMISSION)
+            list_add(order, i);
+}
+
+/* Space and a sign may come first, and whatever follows the digits is dropped. */
+static int resolve_index(const struct device_list *order, const char *entry)
+{
+    char *end;
+    long index = strtol(entry, &end, 10);
+    return end == entry || index < 0 || index >= order->count ? -1 : order->at[index];
+}
+
+static int resolve_prefix(const struct machine *machine, const struct device_list *order,
+                          const char *prefix)
+{
+    if (strlen(prefix) <= strlen("GPU-"))
+        return -1;
+    int found = -1;
+    for (int i = 0; i < machine->device_count; i++) {
+        const struct device *device = &machine->devices[i];
+        if (!list_has(order, device->gpu) || !starts_with(device->uuid, prefix))
+            continue;
+        if (found >= 0)
+            return -1;
+        found = i;
+    }
+    return found;
+}
+
+/* MIG-GPU-<uuid>/<GPU instance>/<compute instance> */
+static int resolve_instance(const struct machine *machine, const struct device_list *order,
+                            char *entry)
+{
+    char *slash = strchr(entry, '/'), *end;
+    if (!slash || !isdigit((unsigned char)slash[1]))
+        return -1;
+    *slash = '\0';
+    long gpu_instance = strtol(slash + 1, &end, 10);
+    if (*end != '/' || !isdigit((unsigned char)end[1]))
+        return -1;
+    long compute_instance = strtol(end + 1, NULL, 10);
+    int gpu = resolve_prefix(machine, order, entry + strlen("MIG-"));
+    for (int i = 0; i < machine->device_count; i++) {
+        const struct device *slice = &machine->devices[i];
+        if (slice->is_slice && slice->gpu == gpu && slice->gpu_instance == gpu_instance &&
+            slice->compute_instance == compute_instance)
+            return i;
+    }
+    return -1;
+}
+
+static int resolve(const struct machine *machine, const struct device_list *order, bool by_index,
+                   const char *start, size_t length)
+{
+    char entry[2 * UUID_SIZE];
+    copy_string(entry, length < sizeof entry ? length + 1 : sizeof entry, start);
+    if (by_index)
+        return resolve_index(order, entry);
+    return starts_with(entry, "MIG-GPU-") ? resolve_instance(machine, order, entry)
+                                          : resolve_prefix(machine, order, entry);
+}
+
+void mask_parse(const struct machine *machine, const struct device_list *order, const char *value,
+                struct mask *mask)
+{
+    *mask = (struct mask){0};
+    if (!value) {
+        mask->named = *order;
+        return;
+    }
+    /* The first entry decides the kind of them all. */
+    mask->by_index = !starts_with(value, "GPU-") && !starts_with(value, "MIG-");
+    for (const char *entry = value; *entry;) {
+        size_t length = strcspn(entry, ",");
+        int device = resolve(machine, order, mask->by_index, entry, length);
+        if (device < 0 || list_has(&mask->named, device)) {
+            mask->fault = device < 0 ? MASK_INVALID_ENTRY : MASK_REPEAT;
+            mask->fault_start = (size_t)(entry - value);
+            mask->fault_length = length;
+            if (mask->fault == MASK_REPEAT)
+                mask->named.count = 0;
+            return;
+        }
+        list_add(&mask->named, device);
+        entry += length + (entry[length] == ',');
+    }
+}
+
+bool driver_shows_one_slice(const struct machine *machine)
+{
+    return !driver_at_least(machine, 570, 0);
+}
+
+static bool has_same_instance(const struct machine *machine, const struct device_list *list,
+                              const struct device *slice)
+{
+    for (int i = 0; i < list->count; i++) {
+        const struct device *other = &machine->devices[list->at[i]];
+        if (other->gpu == slice->gpu && other->gpu_instance == slice->gpu_instance)
+            return true;
+    }
+    return false;
+}
+
+void mask_visible(const struct machine *machine, const struct mask *mask,
+                  struct device_list *visible)
+{
+    struct device_list all = {0};
+    for (int i = 0; i < mask->named.count; i++)
+        list_add_expanded(&all, machine, mask->named.at[i]);
+    visible->count = 0;
+    for (int i = 0; i < all.count; i++) {
+        const struct device *device = &machine->devices[all.at[i]];
+        if (device->is_slice && driver_shows_one_slice(machine)) {
+            *visible = (struct device_list){.count = 1, .at = {all.at[i]}};
+            return;
+        }
+        if (!device->is_slice || !has_same_instance(machine, visible, device))
+            list_add(visible, all.at[i]);
+    }
+}

@@ -1,0 +1,134 @@
+/* The part of NVML that gpuset calls, under names of our own so that tests/headers can compile it
+ * beside NVIDIA's nvml.h. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stdbool.h>
+
+enum nv_code {
+    NV_SUCCESS = 0,
+    NV_ERROR_NOT_SUPPORTED = 3,
+    NV_ERROR_NO_PERMISSION = 4,
+    NV_ERROR_NOT_FOUND = 6,
+    NV_ERROR_INSUFFICIENT_SIZE = 7,
+    NV_ERROR_DRIVER_NOT_LOADED = 9,
+    NV_ERROR_LIBRARY_NOT_FOUND = 12,
+    NV_ERROR_FUNCTION_NOT_FOUND = 13,
+    NV_ERROR_GPU_IS_LOST = 15,
+    NV_ERROR_RESET_REQUIRED = 16,
+    NV_ERROR_OPERATING_SYSTEM = 17,
+    NV_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+    NV_ERROR_UNKNOWN = 999,
+};
+
+enum {
+    NV_COMPUTEMODE_DEFAULT = 0,
+    NV_COMPUTEMODE_PROHIBITED = 2,
+    NV_DEVICE_MIG_ENABLE = 1,
+    NV_FEATURE_ENABLED = 1,
+    NV_NVLINK_MAX_LINKS = 18,
+    NV_P2P_CAPS_INDEX_NVLINK = 2,
+    NV_P2P_STATUS_OK = 0,
+    NV_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
+    NV_GPU_RECOVERY_ACTION_NONE = 0,
+    NV_GPU_RECOVERY_ACTION_DRAIN_P2P = 3,
+};
+
+#define NV_VALUE_NOT_AVAILABLE (~0ULL)
+#define NV_MEMORY_V2 (sizeof(struct nv_memory_v2) | 2U << 24)
+
+typedef struct nv_device *nv_device;
+
+struct nv_memory {
+    unsigned long long total, free, used;
+};
+
+struct nv_memory_v2 {
+    unsigned version;
+    unsigned long long total, reserved, free, used;
+};
+
+struct nv_process_v1 {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
+};
+
+struct nv_process_v2 {
+    unsigned pid;
+    unsigned long long usedGpuMemory;
+    unsigned gpuInstanceId, computeInstanceId;
+};
+
+struct nv_pci {
+    char busIdLegacy[16];
+    unsigned domain, bus, device, pciDeviceId, pciSubSystemId;
+    char busId[32];
+};
+
+struct nv_utilization {
+    unsigned gpu, memory;
+};
+
+struct nv_field {
+    unsigned fieldId, scopeId;
+    long long timestamp, latencyUsec;
+    int valueType, nvmlReturn;
+    union {
+        unsigned uiVal;
+        unsigned long long ullVal;
+    } value;
+};
+
+/* X(name without "nvml", required, parameters). The process lists are the _v2 ones because _v3
+ * changed its entry size in the middle of release 535. */
+#define NV_FUNCTIONS(X)                                                                            \
+    X(Init_v2, true, (void))                                                                       \
+    X(Shutdown, true, (void))                                                                      \
+    X(DeviceGetCount_v2, true, (unsigned *))                                                       \
+    X(DeviceGetHandleByIndex_v2, true, (unsigned, nv_device *))                                    \
+    X(DeviceGetUUID, true, (nv_device, char *, unsigned))                                          \
+    X(SystemGetDriverVersion, false, (char *, unsigned))                                           \
+    X(SystemGetCudaDriverVersion_v2, false, (int *))                                               \
+    X(SystemGetProcessName, false, (unsigned, char *, unsigned))                                   \
+    X(DeviceGetName, false, (nv_device, char *, unsigned))                                         \
+    X(DeviceGetMinorNumber, false, (nv_device, unsigned *))                                        \
+    X(DeviceGetCudaComputeCapability, false, (nv_device, int *, int *))                            \
+    X(DeviceGetPciInfo_v3, false, (nv_device, struct nv_pci *))                                    \
+    X(DeviceGetMemoryInfo, false, (nv_device, struct nv_memory *))                                 \
+    X(DeviceGetMemoryInfo_v2, false, (nv_device, struct nv_memory_v2 *))                           \
+    X(DeviceGetUtilizationRates, false, (nv_device, struct nv_utilization *))                      \
+    X(DeviceGetDisplayActive, false, (nv_device, unsigned *))                                      \
+    X(DeviceGetComputeMode, false, (nv_device, unsigned *))                                        \
+    X(DeviceGetComputeRunningProcesses, false, (nv_device, unsigned *, void *))                    \
+    X(DeviceGetComputeRunningProcesses_v2, false, (nv_device, unsigned *, void *))                 \
+    X(DeviceGetGraphicsRunningProcesses, false, (nv_device, unsigned *, void *))                   \
+    X(DeviceGetGraphicsRunningProcesses_v2, false, (nv_device, unsigned *, void *))                \
+    X(DeviceGetMPSComputeRunningProcesses_v2, false, (nv_device, unsigned *, void *))              \
+    X(DeviceGetMigMode, false, (nv_device, unsigned *, unsigned *))                                \
+    X(DeviceGetMaxMigDeviceCount, false, (nv_device, unsigned *))                                  \
+    X(DeviceGetMigDeviceHandleByIndex, false, (nv_device, unsigned, nv_device *))                  \
+    X(DeviceGetGpuInstanceId, false, (nv_device, unsigned *))                                      \
+    X(DeviceGetComputeInstanceId, false, (nv_device, unsigned *))                                  \
+    X(DeviceGetTopologyCommonAncestor, false, (nv_device, nv_device, unsigned *))                  \
+    X(DeviceGetP2PStatus, false, (nv_device, nv_device, unsigned, unsigned *))                     \
+    X(DeviceGetNvLinkState, false, (nv_device, unsigned, unsigned *))                              \
+    X(DeviceGetNvLinkRemotePciInfo_v2, false, (nv_device, unsigned, struct nv_pci *))              \
+    X(DeviceGetFieldValues, false, (nv_device, int, struct nv_field *))                            \
+    X(DeviceGetRemappedRows, false, (nv_device, unsigned *, unsigned *, unsigned *, unsigned *))
+
+struct nvml {
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a name and a parameter list
+#define NV_POINTER(name, required, parameters) int(*name) parameters;
+    NV_FUNCTIONS(NV_POINTER)
+    int code; /* why nvml_start failed */
+    bool started;
+};
+
+/* A function that the library lacks fails like any other. */
+#define NV_CALL(nvml, name, ...)                                                                   \
+    ((nvml)->name ? (nvml)->name(__VA_ARGS__) : NV_ERROR_FUNCTION_NOT_FOUND)
+
+/* Start from {0}. Does nothing if it is started already. */
+int nvml_start(struct nvml *nvml, struct error *err);
+void nvml_stop(struct nvml *nvml);

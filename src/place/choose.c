@@ -1,0 +1,128 @@
+#include "place/choose.h"
+
+#include <limits.h>
+
+/* Enough to try every set of 8 among 16. Past it, the best set so far stands. */
+enum { MOST_STEPS = 200000 };
+
+enum {
+    MOST_NVLINKS = 32,
+    UNKNOWN_PCIE = 60,
+    NO_NVLINK = 100,
+    OTHER_MODEL = 1000, /* a job runs at the pace of its slowest card */
+};
+
+struct search {
+    const struct machine *machine;
+    const struct load *loads;
+    struct device_list ranked, trial, best;
+    int wanted, nearest, steps;
+    struct cost {
+        int fresh; /* whole devices that a booking would break into */
+        int worst, sum;
+    } best_cost;
+};
+
+static int distance(const struct machine *machine, int first, int second)
+{
+    const struct device *a = &machine->devices[first], *b = &machine->devices[second];
+    int apart = same_string(a->name, b->name) ? 0 : OTHER_MODEL;
+    if (a->gpu == b->gpu)
+        return apart;
+    if (!machine->has_links)
+        return apart + NO_NVLINK + UNKNOWN_PCIE;
+    const struct link *link = &machine->links[a->index][b->index];
+    int pcie = link->pcie == UNKNOWN ? UNKNOWN_PCIE : link->pcie;
+    /* Among equal NVLinks PCIe still decides, as it says which GPUs share a socket. */
+    if (link->nvlinks)
+        return apart + 1 + 2 * (MOST_NVLINKS - link->nvlinks) + (pcie > 40);
+    return apart + NO_NVLINK + pcie;
+}
+
+static bool is_better_alone(const struct machine *machine, const struct need *need,
+                            const struct load *loads, int first, int second)
+{
+    const struct device *a = &machine->devices[first], *b = &machine->devices[second];
+    const struct load *on_a = &loads[first], *on_b = &loads[second];
+    if ((on_a->leases > 0) != (on_b->leases > 0))
+        return on_a->leases > 0;
+    if (on_a->leases)
+        return on_a->capacity - on_a->taken < on_b->capacity - on_b->taken;
+    /* A booking would get an exclusive GPU to itself, and waste the rest. */
+    if (!is_whole(&need->booking) && a->compute_mode != b->compute_mode)
+        return b->compute_mode == MODE_EXCLUSIVE;
+    if ((a->display == 1) != (b->display == 1))
+        return b->display == 1;
+    if (same_string(a->name, b->name))
+        return false;
+    bool smallest = need->sized || (a->is_slice && b->is_slice);
+    return smallest ? a->usable < b->usable : a->usable > b->usable;
+}
+
+static bool is_cheaper(const struct cost *a, const struct cost *b)
+{
+    if (a->fresh != b->fresh)
+        return a->fresh < b->fresh;
+    return a->worst != b->worst ? a->worst < b->worst : a->sum < b->sum;
+}
+
+/* Branch and bound over the ranked devices, so that among equals the better ranked win. */
+static void extend(struct search *search, int from, struct cost cost)
+{
+    int have = search->trial.count, wanted = search->wanted;
+    struct cost least = cost;
+    least.sum += (wanted * (wanted - 1) - have * (have - 1)) / 2 * search->nearest;
+    if (have < wanted && search->loads[search->ranked.at[from]].leases == 0)
+        least.fresh += wanted - have;
+    if (least.worst < search->nearest && wanted > 1)
+        least.worst = search->nearest;
+    if (search->best.count && !is_cheaper(&least, &search->best_cost))
+        return;
+    if (have == wanted) {
+        search->best = search->trial;
+        search->best_cost = cost;
+        return;
+    }
+    for (int i = from; i + wanted - have <= search->ranked.count; i++) {
+        if (++search->steps > MOST_STEPS)
+            return;
+        int device = search->ranked.at[i];
+        struct cost with = cost;
+        with.fresh += search->loads[device].leases == 0;
+        for (int k = 0; k < have; k++) {
+            int apart = distance(search->machine, search->trial.at[k], device);
+            with.sum += apart;
+            with.worst = apart > with.worst ? apart : with.worst;
+        }
+        search->trial.at[have] = (short)device;
+        search->trial.count = have + 1;
+        extend(search, i + 1, with);
+    }
+}
+
+bool choose_devices(const struct machine *machine, const struct need *need,
+                    const struct load *loads, const struct device_list *open,
+                    struct device_list *chosen)
+{
+    if (open->count < need->count)
+        return false;
+    struct search search = {
+        .machine = machine, .loads = loads, .wanted = need->count, .nearest = INT_MAX / 65536};
+    for (int i = 0; i < open->count; i++) {
+        int at = search.ranked.count++;
+        for (; at && is_better_alone(machine, need, loads, open->at[i], search.ranked.at[at - 1]);
+             at--)
+            search.ranked.at[at] = search.ranked.at[at - 1];
+        search.ranked.at[at] = open->at[i];
+        for (int k = 0; k < i && need->count > 1; k++) {
+            int apart = distance(machine, open->at[k], open->at[i]);
+            search.nearest = apart < search.nearest ? apart : search.nearest;
+        }
+    }
+    extend(&search, 0, (struct cost){0});
+    chosen->count = 0;
+    for (int i = 0; i < open->count; i++)
+        if (list_has(&search.best, open->at[i]))
+            list_add(chosen, open->at[i]);
+    return true;
+}

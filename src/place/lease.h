@@ -1,0 +1,54 @@
+/* A lease, or a place in the queue, as the ledger reads it. */
+#pragma once
+
+#include "machine/machine.h"
+
+enum { LEASE_ID_LENGTH = 6, LEASE_ID_SIZE = LEASE_ID_LENGTH + 1, LEASE_KEY_SIZE = 80 };
+
+/* A part of a device, or with both fields 0 all of it. */
+struct booking {
+    int64_t vram;
+    int share; /* 1/share of the device, or of the parent lease's part */
+};
+
+struct holding {
+    char uuid[UUID_SIZE];
+    char profile[PROFILE_SIZE]; /* a UUID can come back as another kind of slice */
+    int parts;                  /* how many of the lease's bookings are on this device */
+    bool was_busy;              /* a waiter found it used outside gpuset on arrival */
+};
+
+struct lease {
+    char id[LEASE_ID_SIZE];
+    char parent[LEASE_ID_SIZE];  /* the lease that it divides */
+    char launch[LEASE_KEY_SIZE]; /* the same for the ranks of one launch */
+    char job[LEASE_KEY_SIZE];    /* the scheduler's */
+    int ranks;                   /* not 0 in the lease that holds a whole launch's devices */
+    struct booking booking;
+    struct holding *holdings; /* for a waiter, its candidates */
+    size_t holding_count;
+    int wanted; /* how many of those a waiter needs */
+    int64_t since;
+    char *note, *command;
+    pid_t pid;        /* 0 if it means nothing here: another boot or PID namespace */
+    int64_t pid_seen; /* when the pid was known to be the command's */
+
+    /* From the file and the kernel, not from the record's text. */
+    uid_t uid;
+    ino_t inode;
+    int64_t ticket; /* a waiter's place */
+    bool locked, alive;
+    const struct lease *above; /* the parent, if it is in the ledger and may be one */
+};
+
+bool is_whole(const struct booking *booking);
+struct holding holding_of(const struct device *device, int parts);
+/* NULL if the lease does not name the device. */
+const struct holding *lease_holding(const struct lease *lease, const struct device *device);
+/* Those of its devices that this machine shows, in the lease's order. */
+void lease_devices(const struct lease *lease, const struct machine *machine,
+                   struct device_list *devices);
+/* Is `lease` the same as `ancestor`, or nested in it? */
+bool lease_within(const struct lease *lease, const struct lease *ancestor);
+const struct lease *lease_root(const struct lease *lease);
+void lease_free(struct lease *lease);

@@ -1,0 +1,213 @@
+#include "place/load.h"
+
+#include "base/scope.h"
+#include "base/units.h"
+
+/* A desktop stays below this, and so does the driver's own share on releases before 510. */
+#define MOST_IDLE_MEMORY GIB
+/* An idle server has 25 to 60 MiB. Before Volta its clients' memory is charged to it. */
+#define MOST_IDLE_MPS_SERVER (128 * MIB)
+#define MOST_BYTES (INT64_C(1) << 48)
+
+const char *state_name(enum state state)
+{
+    static const char *const names[] = {"free", "shared",      "leased",
+                                        "busy", "partitioned", "unusable"};
+    return names[state];
+}
+
+const char *why_unusable(const struct device *device)
+{
+    switch (device->health) {
+    case HEALTH_LOST:
+        return "lost: it does not answer, and the machine may need a reboot";
+    case HEALTH_RESET_REQUIRED:
+        return "it needs a reset";
+    case HEALTH_NO_PERMISSION:
+        return "this process may not open it";
+    case HEALTH_OK:
+        break;
+    }
+    return device->compute_mode == MODE_PROHIBITED ? "its compute mode is prohibited" : NULL;
+}
+
+bool is_bystander(const struct machine *machine, const struct gpu_process *process)
+{
+    /* These draw a desktop, and open a CUDA context to encode it. As /proc cuts their names. */
+    static const char *const desktop[] = {"gnome-remote-de", "gnome-shell", "kwin_",   "Xorg",
+                                          "Xwayland",        "nxnode.bin",  "dcvagent"};
+    if (process->type == PROCESS_GRAPHICS)
+        return true;
+    if (machine->devices[process->device].compute_mode == MODE_EXCLUSIVE)
+        return false;
+    const char *name = base_name(process->name);
+    if (starts_with(name, "nvidia-cuda-mps"))
+        return process->memory <= MOST_IDLE_MPS_SERVER;
+    for (size_t i = 0; i < COUNT_OF(desktop); i++)
+        if (starts_with(name, desktop[i]))
+            return true;
+    return false;
+}
+
+bool is_lawful(const struct tenancy *tenancy, int process)
+{
+    const struct machine *machine = tenancy->machine;
+    const struct lease *owner = tenancy->owners[process];
+    return owner &&
+           lease_holding(lease_root(owner), &machine->devices[machine->processes[process].device]);
+}
+
+static int64_t known(int64_t bytes)
+{
+    return bytes > 0 ? bytes : 0;
+}
+
+static int64_t bytes_of(const struct booking *booking, int parts, int64_t capacity)
+{
+    if (is_whole(booking))
+        return capacity;
+    int64_t each = booking->vram ? booking->vram : capacity / booking->share;
+    return each > MOST_BYTES / parts ? MOST_BYTES : each * parts;
+}
+
+/* What a lease has of a device that has `capacity` to give. */
+static int64_t allowance(const struct lease *lease, const struct device *device, int64_t capacity)
+{
+    if (!lease)
+        return capacity;
+    const struct holding *holding = lease_holding(lease, device);
+    return holding ? bytes_of(&lease->booking, holding->parts,
+                              allowance(lease->above, device, capacity))
+                   : 0;
+}
+
+static bool holds(const struct lease *lease, const struct lease *parent,
+                  const struct device *device)
+{
+    return lease->alive && lease->above == parent && lease_holding(lease, device);
+}
+
+/* The measured memory of a lease's processes on the device. */
+static int64_t use_of(const struct tenancy *tenancy, const struct lease *lease, int device)
+{
+    int64_t use = 0;
+    for (int i = 0; tenancy->owners && i < tenancy->machine->process_count; i++)
+        if (tenancy->machine->processes[i].device == device &&
+            lease_within(tenancy->owners[i], lease))
+            use += known(tenancy->machine->processes[i].memory);
+    return use;
+}
+
+/* Compute instances of one GPU instance each report all of its memory. */
+static bool share_memory(const struct device *a, const struct device *b)
+{
+    return a == b || (a->is_slice && b->is_slice && a->gpu == b->gpu &&
+                      a->gpu_instance != UNKNOWN && a->gpu_instance == b->gpu_instance);
+}
+
+static int64_t own_memory(const struct machine *machine, const struct device *device)
+{
+    int sharers = 1;
+    for (int i = device->gpu; device->is_slice && i < machine->device_count; i++)
+        sharers += &machine->devices[i] != device && share_memory(device, &machine->devices[i]);
+    return known(device->usable) / sharers;
+}
+
+/* Fills in `outside`, `outsider` and `used_outside`. */
+static void weigh_outside(const struct tenancy *tenancy, int position, struct load *load)
+{
+    const struct machine *machine = tenancy->machine;
+    const struct device *device = &machine->devices[position];
+    /* In a container a lease's processes may be hidden: its booking then answers for them. */
+    int64_t unseen_bookings = 0;
+    for (size_t i = 0; i < tenancy->lease_count; i++) {
+        const struct lease *lease = &tenancy->leases[i];
+        if (holds(lease, NULL, device) && use_of(tenancy, lease, position) == 0)
+            unseen_bookings += is_whole(&lease->booking)
+                                   ? MOST_BYTES
+                                   : allowance(lease, device, own_memory(machine, device)) + 1;
+    }
+    int64_t ownerless = known(device->used);
+    for (int i = 0; i < machine->process_count; i++) {
+        const struct gpu_process *process = &machine->processes[i];
+        if (!share_memory(device, &machine->devices[process->device]))
+            continue;
+        bool bystander = is_bystander(machine, process);
+        if (!process->local && !bystander && unseen_bookings)
+            continue;
+        ownerless -= known(process->memory);
+        if (process->device != position || is_lawful(tenancy, i))
+            continue;
+        load->outside += known(process->memory);
+        if (!bystander && !load->outsider)
+            load->outsider = process;
+    }
+    ownerless = known(ownerless);
+    int64_t unexplained = known(ownerless - unseen_bookings);
+    load->used_outside = load->outsider || load->outside + unexplained > MOST_IDLE_MEMORY;
+    /* What an idle device could have had anyway is not credited to a booking. */
+    int64_t idle = ownerless < MOST_IDLE_MEMORY ? ownerless : MOST_IDLE_MEMORY;
+    load->outside += unexplained > idle ? unexplained : idle;
+}
+
+struct load load_of(const struct tenancy *tenancy, int position, const struct lease *parent)
+{
+    const struct device *device = &tenancy->machine->devices[position];
+    struct load load = {0};
+    if (tenancy->owners && !is_partitioned(device))
+        weigh_outside(tenancy, position, &load);
+    int64_t capacity = known(own_memory(tenancy->machine, device) - load.outside);
+    load.capacity = allowance(parent, device, capacity);
+
+    bool whole = false;
+    for (size_t i = 0; i < tenancy->lease_count; i++) {
+        const struct lease *lease = &tenancy->leases[i];
+        if (!holds(lease, parent, device))
+            continue;
+        int64_t booked = allowance(lease, device, capacity);
+        int64_t use = use_of(tenancy, lease, position);
+        load.leases++;
+        load.booked += booked;
+        load.taken += use > booked ? use : booked;
+        whole |= is_whole(&lease->booking) || device->compute_mode == MODE_EXCLUSIVE;
+    }
+    load.state = why_unusable(device)     ? STATE_UNUSABLE
+                 : is_partitioned(device) ? STATE_PARTITIONED
+                 : whole                  ? STATE_LEASED
+                 : load.used_outside      ? STATE_BUSY
+                 : load.leases            ? STATE_SHARED
+                                          : STATE_FREE;
+    return load;
+}
+
+bool load_has_room(const struct load *load, const struct device *device,
+                   const struct booking *booking, int parts)
+{
+    if (load->state != STATE_FREE && load->state != STATE_SHARED)
+        return false;
+    if (is_whole(booking))
+        return load->state == STATE_FREE;
+    if (device->compute_mode == MODE_EXCLUSIVE && parts > 1)
+        return false;
+    /* Of a device whose size is unknown, only a lone share can be promised. */
+    if (load->capacity == 0)
+        return load->state == STATE_FREE && parts <= booking->share;
+    return load->taken + bytes_of(booking, parts, load->capacity) <= load->capacity;
+}
+
+void text_add_reason(struct text *text, const struct device *device, const struct load *load)
+{
+    const struct gpu_process *outsider = load->outsider;
+    if (load->state == STATE_UNUSABLE)
+        text_add(text, why_unusable(device));
+    else if (load->state == STATE_PARTITIONED)
+        text_add(text, "in MIG mode, so only its slices can be leased");
+    else if (load->state == STATE_BUSY && outsider && outsider->name[0])
+        text_printf(text, "used outside gpuset by pid %d (%s)", outsider->pid,
+                    base_name(outsider->name));
+    else if (load->state == STATE_BUSY && outsider)
+        text_printf(text, "used outside gpuset by pid %d", outsider->pid);
+    else if (load->state == STATE_BUSY)
+        text_printf(text, "used outside gpuset (%s, no compute process shown)",
+                    format_size(load->outside).text);
+}

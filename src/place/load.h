@@ -1,0 +1,49 @@
+/* How much of a device is taken, by leases and by everything else. */
+#pragma once
+
+#include "place/lease.h"
+
+enum state {
+    STATE_FREE,
+    STATE_SHARED,
+    STATE_LEASED,
+    STATE_BUSY, /* used outside gpuset */
+    STATE_PARTITIONED,
+    STATE_UNUSABLE,
+};
+
+struct tenancy {
+    const struct machine *machine;
+    const struct lease *leases; /* the living ones count */
+    size_t lease_count;
+    /* The lease of each of the machine's processes, or NULL for an outsider. Without this array
+     * only the ledger counts, as if nothing else used the devices. */
+    const struct lease **owners;
+};
+
+struct load {
+    enum state state;
+    int leases;
+    bool used_outside;
+    const struct gpu_process *outsider; /* if that is why */
+    int64_t outside;                    /* memory that no lease accounts for */
+    int64_t capacity;                   /* what there is to book */
+    int64_t booked;
+    int64_t taken; /* bookings, each raised to what its processes really use */
+};
+
+/* As a request nested in `parent` finds it; `parent` is NULL for any other. */
+struct load load_of(const struct tenancy *tenancy, int device, const struct lease *parent);
+/* Is there room for `parts` more such bookings, and nobody outside gpuset in the way? */
+bool load_has_room(const struct load *load, const struct device *device,
+                   const struct booking *booking, int parts);
+/* Does the process run under a lease that holds the device it is on? */
+bool is_lawful(const struct tenancy *tenancy, int process);
+/* A desktop's process or an idle MPS server, which leaves the device to others. */
+bool is_bystander(const struct machine *machine, const struct gpu_process *process);
+
+const char *state_name(enum state state);
+/* Why nobody can lease the device at any time, or NULL. */
+const char *why_unusable(const struct device *device);
+/* Appends why the device is in its state, unless that is plain. */
+void text_add_reason(struct text *text, const struct device *device, const struct load *load);

@@ -1,0 +1,320 @@
+#include "place/need.h"
+
+#include "base/units.h"
+#include "place/device_names.h"
+#include "place/load.h"
+
+#include <fnmatch.h>
+#include <string.h>
+#include <strings.h>
+
+struct sieve {
+    const struct request *request;
+    const struct machine *machine;
+    const struct bounds *bounds;
+    int best_stage;   /* of the devices that were turned down, how far the nearest got */
+    struct error why; /* and what stopped it */
+};
+
+/* In the order of the tests, so that the device that got furthest explains a refusal best. */
+enum stage { NONE, OUT_OF_BOUNDS, WRONG_KIND, WRONG_MODEL, TOO_SMALL, BROKEN, ACCEPTED };
+
+int need_parts(const struct need *need, int position)
+{
+    return need->bookings / need->count + (position < need->bookings % need->count);
+}
+
+/* A word without wildcards matches anywhere in the name. */
+static bool matches_model(const char *glob, const struct device *device)
+{
+    if (!strpbrk(glob, "*?["))
+        return strcasestr(device->name, glob) != NULL;
+    return fnmatch(glob, device->name, FNM_CASEFOLD) == 0 ||
+           fnmatch(glob, short_name(device), FNM_CASEFOLD) == 0;
+}
+
+static struct load idle_load(const struct sieve *sieve, int position)
+{
+    return load_of(&(struct tenancy){.machine = sieve->machine}, position, sieve->bounds->parent);
+}
+
+static enum stage check_bounds(const struct sieve *sieve, int position, struct error *why)
+{
+    const struct device *device = &sieve->machine->devices[position];
+    const struct lease *parent = sieve->bounds->parent;
+    if (parent && !lease_holding(parent, device))
+        error_set(why, EPERM, "device %s is outside lease %s, which this command runs in",
+                  device->id, parent->id);
+    else if (!list_has(&sieve->bounds->allowed, position) && device->uuid[0])
+        error_set(why, EPERM, "device %s is outside %s", device->id, sieve->bounds->narrowed_by);
+    else
+        return ACCEPTED;
+    return OUT_OF_BOUNDS;
+}
+
+static enum stage check_kind(const struct sieve *sieve, const struct device *device,
+                             struct error *why)
+{
+    const char *mig = sieve->request->mig;
+    if (is_partitioned(device))
+        error_set(why, EINVAL, "GPU %s is in MIG mode, so only a slice of it can be leased",
+                  device->id);
+    else if (mig && !device->is_slice)
+        error_set(why, EINVAL, "GPU %s is not in MIG mode", device->id);
+    else if (mig && !same_string(mig, "any") && strcasecmp(mig, device->profile) != 0)
+        error_set(why, EINVAL, "slice %s is a %s, not a %s", device->id, device->profile, mig);
+    else
+        return ACCEPTED;
+    return WRONG_KIND;
+}
+
+static enum stage check_size(const struct sieve *sieve, int position, struct error *why)
+{
+    const struct request *request = sieve->request;
+    const struct device *device = &sieve->machine->devices[position];
+    int64_t total = device->total != UNKNOWN ? device->total : device->usable;
+    int64_t capacity = request->booking.vram ? idle_load(sieve, position).capacity : 0;
+    /* Cards are sold a little larger than they report: an "80 GB" H100 has 79.6 GiB. */
+    bool large_enough = total + total / 32 >= request->min_vram;
+    if (total == UNKNOWN && (request->min_vram || request->booking.vram))
+        error_set(why, EINVAL, "the driver does not tell the memory of device %s", device->id);
+    else if (request->min_vram && !large_enough)
+        error_set(why, EINVAL, "device %s has only %s", device->id, format_size(total).text);
+    else if (request->booking.vram > capacity)
+        error_set(why, EINVAL, "device %s has only %s to book%s", device->id,
+                  format_size(capacity).text, sieve->bounds->parent ? " in this lease" : "");
+    else
+        return ACCEPTED;
+    return TOO_SMALL;
+}
+
+static enum stage check(const struct sieve *sieve, int position, struct error *why)
+{
+    const struct device *device = &sieve->machine->devices[position];
+    const char *model = sieve->request->model, *broken = why_unusable(device);
+    enum stage stage = check_bounds(sieve, position, why);
+    if (stage == ACCEPTED && device->uuid[0]) {
+        stage = check_kind(sieve, device, why);
+        if (stage == ACCEPTED && model && !matches_model(model, device)) {
+            error_set(why, EINVAL, "device %s (%s) does not match --model %s", device->id,
+                      device->name, model);
+            stage = WRONG_MODEL;
+        }
+        if (stage == ACCEPTED && !broken)
+            stage = check_size(sieve, position, why);
+    }
+    if (stage != ACCEPTED || !broken)
+        return stage;
+    error_set(why, ENODEV, "device %s is unusable (%s)", device->id, broken);
+    return device->uuid[0] ? BROKEN : WRONG_KIND;
+}
+
+static void sift(struct sieve *sieve, const struct device_list *from, struct device_list *kept)
+{
+    kept->count = 0;
+    int64_t best_size = 0;
+    for (int i = 0; i < from->count; i++) {
+        struct error why;
+        int stage = check(sieve, from->at[i], &why);
+        int64_t size = sieve->machine->devices[from->at[i]].usable;
+        if (stage == ACCEPTED) {
+            list_add(kept, from->at[i]);
+        } else if (stage > sieve->best_stage ||
+                   (stage == TOO_SMALL && stage == sieve->best_stage && size > best_size)) {
+            sieve->best_stage = stage;
+            sieve->why = why;
+            best_size = size;
+        }
+    }
+}
+
+static bool may_use_whole_gpu(const struct sieve *sieve, const struct device_list *from)
+{
+    for (int i = 0; i < from->count; i++) {
+        const struct device *device = &sieve->machine->devices[from->at[i]];
+        if (!device->is_slice && !is_partitioned(device) && !why_unusable(device) &&
+            check_bounds(sieve, from->at[i], NULL) == ACCEPTED)
+            return true;
+    }
+    return false;
+}
+
+static int explain_no_slice(const struct sieve *sieve, struct error *err)
+{
+    AUTO_TEXT struct text profiles = {0};
+    for (int i = 0; i < sieve->machine->device_count; i++) {
+        const struct device *device = &sieve->machine->devices[i];
+        if (!device->is_slice || check_bounds(sieve, i, NULL) != ACCEPTED ||
+            strstr(text_string(&profiles), device->profile))
+            continue;
+        text_separate(&profiles, ", ");
+        text_add(&profiles, device->profile);
+    }
+    if (profiles.length)
+        return FAIL(err, ENODEV, "there is no %s slice to choose from; the slices here are %s",
+                    sieve->request->mig, profiles.data);
+    return FAIL(err, ENODEV,
+                "there is no MIG slice to use here; leave out --mig, or ask an administrator to "
+                "create one");
+}
+
+static int gather_named(struct sieve *sieve, struct need *need, struct error *err)
+{
+    struct device_list named;
+    if (device_names_parse(sieve->machine, sieve->request->devices, &named, err) < 0)
+        return -1;
+    sift(sieve, &named, &need->candidates);
+    return need->candidates.count == named.count
+               ? 0
+               : FAIL(err, sieve->why.code, "%s; gpuset ls shows the devices", sieve->why.text);
+}
+
+static int gather(struct sieve *sieve, bool one_each, struct need *need, struct error *err)
+{
+    const struct request *request = sieve->request;
+    const struct machine *machine = sieve->machine;
+    struct device_list named, from = {0}, eligible = {0};
+    if (request->from && device_names_parse(machine, request->from, &named, err) < 0)
+        return -1;
+    for (int i = 0; i < machine->device_count; i++)
+        if (!request->from || list_has(&named, i) || list_has(&named, machine->devices[i].gpu))
+            list_add(&from, i);
+    /* A process cannot count on seeing a slice beside another device. */
+    bool slices = request->mig || (need->sized && one_each) || !may_use_whole_gpu(sieve, &from);
+    for (int i = 0; i < from.count; i++)
+        if (slices || !machine->devices[from.at[i]].is_slice)
+            list_add(&eligible, from.at[i]);
+    sift(sieve, &eligible, &need->candidates);
+    if (need->candidates.count)
+        return 0;
+    if (request->mig && sieve->best_stage <= WRONG_KIND)
+        return explain_no_slice(sieve, err);
+    return FAIL(err, ENODEV, "no device can meet this request: %s; gpuset ls shows the devices",
+                sieve->why.text);
+}
+
+static int refuse_count(const struct sieve *sieve, const struct need *need, int wanted,
+                        struct error *err)
+{
+    const struct bounds *bounds = sieve->bounds;
+    AUTO_TEXT struct text limit = {0};
+    if (sieve->best_stage > WRONG_KIND)
+        text_printf(&limit, " (%s)", sieve->why.text);
+    else if (bounds->parent)
+        text_printf(&limit, " in lease %s", bounds->parent->id);
+    else if (*bounds->narrowed_by)
+        text_printf(&limit, " within %s", bounds->narrowed_by);
+    if (bounds->ranks > 1 && sieve->request->gpus <= 0)
+        return FAIL(err, EDOM, "%d ranks on this node need %d devices, but only %d can serve%s",
+                    bounds->ranks, wanted, need->candidates.count, text_string(&limit));
+    return FAIL(err, ERANGE, "%d devices were asked for, but only %d can serve%s; ask for fewer",
+                wanted, need->candidates.count, text_string(&limit));
+}
+
+/* Keeps the candidates that could ever take the ranks that must share them. */
+static int keep_roomy(const struct sieve *sieve, struct need *need, struct error *err)
+{
+    int parts = need_parts(need, 0), kept = 0;
+    const struct device *cramped = NULL;
+    for (int i = 0; i < need->candidates.count; i++) {
+        int position = need->candidates.at[i];
+        struct load load = idle_load(sieve, position);
+        if (load_has_room(&load, &sieve->machine->devices[position], &need->booking, parts))
+            need->candidates.at[kept++] = (short)position;
+        else
+            cramped = &sieve->machine->devices[position];
+    }
+    need->candidates.count = kept;
+    if (kept >= need->count || !cramped)
+        return 0;
+    int ranks = sieve->bounds->ranks;
+    if (cramped->compute_mode == MODE_EXCLUSIVE)
+        return FAIL(err, ERANGE,
+                    "%d ranks must share %d device%s, but GPU %s is in exclusive mode and takes "
+                    "one process; start fewer ranks",
+                    ranks, need->count, plural(need->count), cramped->id);
+    return FAIL(err, ERANGE,
+                "%d ranks on %d device%s put %d on each, and that many bookings do not fit; use "
+                "--share %d, or start fewer ranks",
+                ranks, need->count, plural(need->count), parts, parts);
+}
+
+static int count_for_launch(const struct sieve *sieve, struct need *need, struct error *err)
+{
+    const struct request *request = sieve->request;
+    int ranks = sieve->bounds->ranks, available = need->candidates.count;
+    int each = request->gpus_per_task ? request->gpus_per_task : 1;
+    bool sharing = !is_whole(&need->booking);
+    bool takes_all = request->devices || request->gpus == ALL_GPUS;
+    need->bookings = ranks * each;
+    need->count = takes_all                               ? available
+                  : request->gpus                         ? request->gpus
+                  : sharing && need->bookings > available ? (each > available ? each : available)
+                                                          : need->bookings;
+    if (request->devices && request->gpus > 0 && request->gpus != available)
+        return FAIL(err, EINVAL,
+                    "--device names %d device%s but --gpus asks for %d; to choose among them, "
+                    "use --from",
+                    available, plural(available), request->gpus);
+    if (need->count > available)
+        return refuse_count(sieve, need, need->count, err);
+    if (need->count > need->bookings && request->gpus_per_task)
+        return FAIL(err, EINVAL,
+                    "%d devices were asked for in all, but --gpus-per-task %d uses %d; give one "
+                    "of the two",
+                    need->count, each, need->bookings);
+    if (need->count > need->bookings)
+        need->bookings = need->count;
+    if (need->count < each || (need->count < need->bookings && !sharing))
+        return FAIL(err, EDOM, "%d rank%s on this node need %d devices, but the request has %d",
+                    ranks, plural(ranks), need->bookings, need->count);
+    return need->bookings > need->count ? keep_roomy(sieve, need, err) : 0;
+}
+
+static int count_for_pool(const struct sieve *sieve, struct need *need, struct error *err)
+{
+    const struct request *request = sieve->request;
+    need->count = need->bookings = request->gpus_per_task ? request->gpus_per_task : 1;
+    if (request->gpus > 0 && request->gpus < need->count)
+        return FAIL(err, EINVAL, "--gpus %d is less than --gpus-per-task %d; raise it",
+                    request->gpus, need->count);
+    return need->count > need->candidates.count ? refuse_count(sieve, need, need->count, err) : 0;
+}
+
+int need_resolve(const struct request *request, const struct machine *machine,
+                 const struct bounds *bounds, struct need *need, struct error *err)
+{
+    *need = (struct need){.booking = request->booking,
+                          .sized = request->booking.vram || request->min_vram};
+    if (bounds->allowed.count == 0 && *bounds->narrowed_by && machine->gpu_count)
+        return FAIL(err, ENODEV, "no device may be used: %s", bounds->narrowed_by);
+    if (machine->gpu_count == 0)
+        return FAIL(err, ENODEV,
+                    "the NVIDIA driver shows no GPU to this process; check that the job or "
+                    "container was given one");
+    struct sieve sieve = {.request = request, .machine = machine, .bounds = bounds};
+    bool one_each = request->gpus_per_task <= 1 &&
+                    (bounds->as_pool || (request->gpus >= 0 && request->gpus <= bounds->ranks));
+    if ((request->devices ? gather_named(&sieve, need, err) : gather(&sieve, one_each, need, err)))
+        return -1;
+    return bounds->as_pool ? count_for_pool(&sieve, need, err)
+                           : count_for_launch(&sieve, need, err);
+}
+
+void text_add_need(struct text *text, const struct need *need, const struct machine *machine)
+{
+    bool slices = true;
+    for (int i = 0; i < need->candidates.count; i++)
+        slices &= machine->devices[need->candidates.at[i]].is_slice;
+    if (need->booking.vram)
+        text_printf(text, "%s on ", format_size(need->booking.vram).text);
+    else if (need->booking.share)
+        text_printf(text, "1/%d of ", need->booking.share);
+    const char *kind = slices ? "slice" : "GPU";
+    if (need->count == need->candidates.count) {
+        text_printf(text, "%s%s ", kind, plural(need->count));
+        text_add_ids(text, machine, &need->candidates);
+    } else {
+        text_printf(text, "%d %s%s", need->count, kind, plural(need->count));
+    }
+}

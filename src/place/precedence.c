@@ -1,0 +1,45 @@
+#include "place/precedence.h"
+
+bool waiter_competes(const struct lease *waiter, const struct machine *machine,
+                     const struct device_list *devices)
+{
+    for (int i = 0; i < devices->count; i++)
+        if (lease_holding(waiter, &machine->devices[devices->at[i]]))
+            return true;
+    return false;
+}
+
+/* A waiter's holdings all have the parts of its most crowded device. */
+static int64_t bytes_wanted(const struct lease *waiter)
+{
+    return waiter->holding_count ? waiter->booking.vram * waiter->holdings[0].parts : 0;
+}
+
+bool waiter_overshadows(const struct lease *waiter, const struct machine *machine,
+                        const struct need *need)
+{
+    if (waiter->wanted > need->count ||
+        bytes_wanted(waiter) > need->booking.vram * need_parts(need, 0))
+        return false;
+    for (int i = 0; i < need->candidates.count; i++)
+        if (!lease_holding(waiter, &machine->devices[need->candidates.at[i]]))
+            return false;
+    return true;
+}
+
+bool waiter_is_stalled(const struct lease *waiter, const struct machine *machine,
+                       const struct load *loads, const struct device_list *lasting)
+{
+    int hopes = (int)waiter->holding_count;
+    for (int i = 0; i < machine->device_count; i++) {
+        const struct holding *candidate = lease_holding(waiter, &machine->devices[i]);
+        if (!candidate)
+            continue;
+        const struct load *load = &loads[i];
+        bool outside = load->state == STATE_BUSY && (candidate->was_busy || list_has(lasting, i));
+        bool cramped = load->state == STATE_FREE && bytes_wanted(waiter) > load->capacity;
+        hopes -=
+            outside || cramped || load->state == STATE_UNUSABLE || load->state == STATE_PARTITIONED;
+    }
+    return hopes < waiter->wanted;
+}

@@ -1,0 +1,50 @@
+#include "place/rank_map.h"
+
+/* Where a part starts when `total` things make `parts` parts, the larger ones first. */
+static int part_start(int total, int parts, int part)
+{
+    return part * (total / parts) + (part < total % parts ? part : total % parts);
+}
+
+void rank_devices(const struct rank_map *map, int rank, struct device_list *own)
+{
+    int count = map->devices->count;
+    /* Neighbours share a device, unless a rank has several, or will take its rank modulo the count.
+     */
+    bool in_blocks = map->bookings == map->ranks && map->view != VIEW_ALL;
+    own->count = 0;
+    for (int booking = part_start(map->bookings, map->ranks, rank);
+         booking < part_start(map->bookings, map->ranks, rank + 1); booking++) {
+        int at = in_blocks ? 0 : booking % count;
+        while (in_blocks && part_start(map->bookings, count, at + 1) <= booking)
+            at++;
+        list_add(own, map->devices->at[at]);
+    }
+}
+
+void rank_visible(const struct rank_map *map, int rank, struct device_list *visible)
+{
+    visible->count = 0;
+    if (map->view != VIEW_ALL)
+        rank_devices(map, rank, visible);
+    if (map->view == VIEW_ALL || map->view == VIEW_FIRST)
+        for (int i = 0; i < map->devices->count; i++)
+            list_add(visible, map->devices->at[i]);
+}
+
+void divide_cores(cpu_set_t *cpus, const short *core_of, int part, int parts)
+{
+    short number_of[CPU_SETSIZE] = {0}; /* by core, from 1 */
+    int cores = 0;
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, cpus) && !number_of[core_of[cpu]])
+            number_of[core_of[cpu]] = (short)++cores;
+    if (cores == 0)
+        return;
+    int first = cores < parts ? part % cores : part_start(cores, parts, part);
+    int end = cores < parts ? first + 1 : part_start(cores, parts, part + 1);
+    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+        if (CPU_ISSET(cpu, cpus) &&
+            (number_of[core_of[cpu]] <= first || number_of[core_of[cpu]] > end))
+            CPU_CLR(cpu, cpus);
+}
