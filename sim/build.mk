@@ -17,9 +17,10 @@ $(call sim_objects,tool): $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) -Isim -Isrc -MMD -MP -c -o $@ $<
 
+# Launches are timed on it, and each segment fewer is a mapping and a page fault saved.
 $(SIM_DIR)/libnvidia-ml.so.1: $(call sim_objects,nvml state)
 	@mkdir -p $(@D)
-	$(SIM_LINK)
+	$(SIM_LINK) -Wl,-z,noseparate-code,-z,norelro
 
 # Its threads outlive a dlclose.
 $(SIM_DIR)/libcuda.so.1: $(call sim_objects,cuda state)

@@ -109,10 +109,10 @@ int cuDevicePrimaryCtxRelease_v2(int ordinal)
     return release_primary(__func__, ordinal);
 }
 
-int cuCtxCreate_v2(struct drv_context **context, unsigned flags, int ordinal)
+static int create(const char *function, struct drv_context **context, unsigned flags, int ordinal)
 {
     (void)flags; /* they choose how to wait for work, and there is none */
-    TRY(enter_device(__func__, context, ordinal));
+    TRY(enter_device(function, context, ordinal));
     LOCK_UNTIL_RETURN;
     for (struct drv_context *spare = contexts + MAX_VISIBLE; spare < contexts_end; spare++) {
         if (spare->references)
@@ -123,6 +123,23 @@ int cuCtxCreate_v2(struct drv_context **context, unsigned flags, int ordinal)
         return DRV_SUCCESS;
     }
     return DRV_OUT_OF_MEMORY;
+}
+
+int cuCtxCreate_v2(struct drv_context **context, unsigned flags, int ordinal)
+{
+    return create(__func__, context, flags, ordinal);
+}
+
+int cuCtxCreate_v3(struct drv_context **context, void *affinities, int count, unsigned flags,
+                   int ordinal)
+{
+    return affinities && count ? DRV_NOT_SUPPORTED : create(__func__, context, flags, ordinal);
+}
+
+int cuCtxCreate_v4(struct drv_context **context, void *parameters, unsigned flags, int ordinal)
+{
+    (void)parameters; /* they too concern work */
+    return create(__func__, context, flags, ordinal);
 }
 
 int cuCtxDestroy_v2(struct drv_context *context)

@@ -33,6 +33,8 @@ static const struct entry_point {
     ENTRY(cuDevicePrimaryCtxRetain, 7000),
     ENTRY(cuDevicePrimaryCtxRelease_v2, 11000),
     ENTRY(cuDevicePrimaryCtxRelease, 7000),
+    ENTRY(cuCtxCreate_v4, 12050),
+    ENTRY(cuCtxCreate_v3, 11040),
     ENTRY(cuCtxCreate_v2, 3020),
     ENTRY(cuCtxDestroy_v2, 4000),
     ENTRY(cuCtxSetCurrent, 4000),
@@ -43,12 +45,6 @@ static const struct entry_point {
     ENTRY(cuMemGetInfo_v2, 3020),
 };
 
-/* Later versions of cuCtxCreate take other arguments, so ours must not stand in for them. */
-static bool superseded(const struct entry_point *entry, int version)
-{
-    return entry->address == (void *)cuCtxCreate_v2 && version >= 11040;
-}
-
 static int look_up(const struct machine *machine, const char *name, int version, void **address)
 {
     int outcome = DRV_GET_PROC_ADDRESS_SYMBOL_NOT_FOUND;
@@ -57,7 +53,7 @@ static int look_up(const struct machine *machine, const char *name, int version,
         const struct entry_point *entry = &entry_points[i];
         size_t length = strcspn(entry->symbol, "_");
         if (strlen(name) != length || strncmp(entry->symbol, name, length) != 0 ||
-            superseded(entry, version) || (machine && symbol_is_missing(machine, entry->symbol)))
+            (machine && symbol_is_missing(machine, entry->symbol)))
             continue;
         if (entry->since <= version) {
             *address = entry->address;

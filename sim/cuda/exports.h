@@ -28,6 +28,9 @@ int cuDevicePrimaryCtxRetain(struct drv_context **context, int ordinal);
 int cuDevicePrimaryCtxRelease(int ordinal);
 int cuDevicePrimaryCtxRelease_v2(int ordinal);
 int cuCtxCreate_v2(struct drv_context **context, unsigned flags, int ordinal);
+int cuCtxCreate_v3(struct drv_context **context, void *affinities, int count, unsigned flags,
+                   int ordinal);
+int cuCtxCreate_v4(struct drv_context **context, void *parameters, unsigned flags, int ordinal);
 int cuCtxDestroy_v2(struct drv_context *context);
 int cuCtxSetCurrent(struct drv_context *context);
 int cuCtxGetCurrent(struct drv_context **context);

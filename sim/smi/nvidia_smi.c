@@ -36,13 +36,13 @@ static void list_gpu(unsigned index, ml_handle gpu)
     unsigned slots = 0;
     if (nvmlDeviceGetMaxMigDeviceCount && nvmlDeviceGetMigDeviceHandleByIndex)
         nvmlDeviceGetMaxMigDeviceCount(gpu, &slots);
-    for (unsigned slot = 0; slot < slots; slot++) {
+    for (unsigned slot = 0, shown = 0; slot < slots; slot++) {
         ml_handle slice;
         if (nvmlDeviceGetMigDeviceHandleByIndex(gpu, slot, &slice) != ML_SUCCESS)
             continue;
         identity = identify(slice);
         const char *profile = strstr(identity.name, "MIG ");
-        printf("  MIG %-11s Device %2u: (UUID: %s)\n", profile ? profile + 4 : "", slot,
+        printf("  MIG %-11s Device %2u: (UUID: %s)\n", profile ? profile + 4 : "", shown++,
                identity.uuid);
     }
 }

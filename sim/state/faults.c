@@ -54,12 +54,14 @@ static bool driver_lacks(int driver, const char *symbol)
         {"Attributes_v2", VERSION(450, 66, 0)},
         {"cuGetProcAddress", VERSION(465, 0, 0)},
         {"cuDeviceGetUuid_v2", VERSION(470, 0, 0)},
+        {"cuCtxCreate_v3", VERSION(470, 0, 0)},
         {"MPSComputeRunningProcesses", VERSION(470, 42, 1)},
         {"NvLinkRemoteDeviceType", VERSION(470, 42, 1)},
         {"MemoryInfo_v2", VERSION(510, 39, 1)},
         {"RunningProcesses_v3", VERSION(510, 39, 1)},
         {"cuGetProcAddress_v2", VERSION(525, 0, 0)},
         {"GpuFabricInfoV", VERSION(550, 40, 7)},
+        {"cuCtxCreate_v4", VERSION(555, 0, 0)},
     };
     for (size_t i = 0; i < sizeof arrivals / sizeof *arrivals; i++)
         if (driver < arrivals[i].since && strstr(symbol, arrivals[i].part))

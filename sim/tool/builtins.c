@@ -24,20 +24,17 @@ static const struct card p620 = {"Quadro P620", "6.1", 2048, 54, false};
 static const struct card gb10 = {"NVIDIA GB10", "12.1", 0, 0, false};
 
 struct slice {
-    int slot;
-    char profile[12];
+    const char *profile;
     json_int_t total_mib;
     int gpu_instance;
 };
 
 static const struct slice sevenths[] = {
-    {0, "1g.5gb", 4864, 7},  {1, "1g.5gb", 4864, 8},
-    {2, "1g.5gb", 4864, 9},  {3, "1g.5gb", 4864, 10},
-    {4, "1g.5gb", 4864, 11}, {5, "1g.5gb", 4864, 12},
-    {6, "1g.5gb", 4864, 13}, {0},
+    {"1g.5gb", 4864, 7},  {"1g.5gb", 4864, 8},  {"1g.5gb", 4864, 9},  {"1g.5gb", 4864, 10},
+    {"1g.5gb", 4864, 11}, {"1g.5gb", 4864, 12}, {"1g.5gb", 4864, 13}, {0},
 };
-static const struct slice with_gaps[] = {
-    {0, "3g.40gb", 40448, 2}, {2, "2g.20gb", 20096, 3}, {5, "1g.10gb", 9984, 9}, {0}};
+static const struct slice unequal[] = {
+    {"3g.40gb", 40448, 2}, {"2g.20gb", 20096, 3}, {"1g.10gb", 9984, 9}, {0}};
 
 /* Links between the GPUs of a DGX-1: each row has six. */
 static const char cube_mesh[8][9] = {"01122000", "10210200", "12020010", "21200001",
@@ -68,9 +65,8 @@ static const struct builtin builtins[] = {
      .card = &a6000},
     {"a100-mig", "two A100-40GB in MIG mode: seven 1g.5gb slices, and none", "580.95.05", 2, 1,
      &a100_pcie, .first_slices = sevenths, .every = "{\"mig_mode\":true,\"utilization\":null}"},
-    {"h100-mig", "an H100 in three unequal slices with gaps in their ids, and a whole one",
-     "550.90.07", 2, 1, &h100, .first_slices = with_gaps,
-     .first = "{\"mig_mode\":true,\"utilization\":null}"},
+    {"h100-mig", "an H100 in three unequal slices, and a whole one", "550.90.07", 2, 1, &h100,
+     .first_slices = unequal, .first = "{\"mig_mode\":true,\"utilization\":null}"},
     {"rtx2080x4", "four RTX 2080 Ti on driver 430", "430.50", 4, 1, .card = &rtx2080},
     {"v100-exclusive", "four V100 in exclusive mode", "535.216.03", 4, 2, &v100_pcie,
      .every = "{\"compute_mode\":\"exclusive\"}"},
@@ -154,11 +150,11 @@ static json_t *describe_gpu(const struct builtin *builtin, const char *seed, int
     return NULL;
 }
 
-static json_t *describe_slice(const struct builtin *builtin, const char *seed,
-                              const struct slice *slice)
+static json_t *describe_slice(const struct builtin *builtin, const char *seed, int index)
 {
-    return json_pack("{so ss ss so s{sI si} s[] ss si si}", "id", json_sprintf("0:%d", slice->slot),
-                     "uuid", invent_uuid(seed, slice_number(0, slice->slot)).text, "kind", "slice",
+    const struct slice *slice = &builtin->first_slices[index];
+    return json_pack("{so ss ss so s{sI si} s[] ss si si}", "id", json_sprintf("0:%d", index),
+                     "uuid", invent_uuid(seed, slice_number(0, index)).text, "kind", "slice",
                      "name", json_sprintf("%s MIG %s", builtin->card->name, slice->profile),
                      "memory", "total", slice->total_mib * MIB, "reserved", 0, "processes",
                      "profile", slice->profile, "gpu_instance", slice->gpu_instance,
@@ -175,9 +171,8 @@ json_t *builtin_describe(const struct builtin *builtin, const char *host)
     bool whole = !seed.failed && lay_over(json_object_get(machine, "sim"), builtin->knobs);
     for (int gpu = 0; whole && gpu < builtin->gpus; gpu++) {
         whole = json_array_append_new(devices, describe_gpu(builtin, seed.data, gpu)) == 0;
-        for (const struct slice *slice = gpu ? NULL : builtin->first_slices;
-             slice && *slice->profile; slice++)
-            whole &= json_array_append_new(devices, describe_slice(builtin, seed.data, slice)) == 0;
+        for (int i = 0; gpu == 0 && builtin->first_slices && builtin->first_slices[i].profile; i++)
+            whole &= json_array_append_new(devices, describe_slice(builtin, seed.data, i)) == 0;
     }
     return whole ? json_incref(machine) : NULL;
 }

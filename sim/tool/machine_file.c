@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/units.h"
 #include "tool/links.h"
+#include "tool/replayed.h"
 #include "tool/values.h"
 
 #include <fcntl.h>
@@ -77,15 +78,27 @@ static int check_object(json_t *parent, const char *key, const char *place, stru
                : bad_value(place, key, value, "an object", err);
 }
 
-static int next_slot(const struct loader *loader, int gpu)
+static int slice_count(const struct loader *loader, int gpu)
 {
-    int slot = MIG_SLOTS;
-    while (slot > 0 && !loader->entries[slice_number(gpu, slot - 1)])
-        slot--;
-    return slot;
+    int count = 0;
+    while (count < MIG_SLOTS && loader->entries[slice_number(gpu, count)])
+        count++;
+    return count;
 }
 
-/* Gives the entry its device number. A slice's id chooses its slot, so slots can be sparse. */
+/* NVML's slots may be empty anywhere, so those to spare go before and between the slices. */
+static void spread_slices(struct loader *loader, int gpu)
+{
+    int count = slice_count(loader, gpu), spare = MIG_SLOTS - count;
+    for (int i = count - 1; i >= 0 && spare; i--) {
+        int from = slice_number(gpu, i), to = from + (i < spare ? i + 1 : spare);
+        loader->entries[to] = loader->entries[from];
+        loader->entries[from] = NULL;
+        memcpy(loader->places[to], loader->places[from], sizeof *loader->places);
+    }
+}
+
+/* Order alone numbers the devices, whatever their ids, so that one can be cut out of a file. */
 static int place_entry(struct loader *loader, json_t *entry, size_t position)
 {
     char place[sizeof *loader->places];
@@ -93,12 +106,10 @@ static int place_entry(struct loader *loader, json_t *entry, size_t position)
     struct error *err = loader->err;
     if (!json_is_object(entry))
         return FAIL(err, EINVAL, "devices[%zu] must be an object", position);
-    json_t *id = json_object_get(entry, "id"), *kind = json_object_get(entry, "kind");
-    int number = json_is_string(id) ? device_number(json_string_value(id)) : -1;
-    if (id && number < 0)
-        return bad_value(place, "id", id, "like \"2\", or \"2:0\" to \"2:6\" for a slice", err);
+    const char *id = json_string_value(json_object_get(entry, "id"));
+    json_t *kind = json_object_get(entry, "kind");
     const char *kind_text = json_is_string(kind) ? json_string_value(kind) : "";
-    bool slice = kind ? same_string(kind_text, "slice") : is_slice(number);
+    bool slice = kind ? same_string(kind_text, "slice") : id && strchr(id, ':');
     if (kind && !slice && !same_string(kind_text, "gpu"))
         return bad_value(place, "kind", kind, "\"gpu\" or \"slice\"", err);
 
@@ -106,18 +117,10 @@ static int place_entry(struct loader *loader, json_t *entry, size_t position)
     if (!slice && gpu + 1 == MAX_GPUS)
         return FAIL(err, EINVAL, "devices[%zu] is one GPU too many; the limit is %d", position,
                     MAX_GPUS);
-    if (slice && (gpu < 0 || next_slot(loader, gpu) == MIG_SLOTS))
-        return FAIL(err, EINVAL,
-                    "devices[%zu] is a slice with no place; up to %d follow their GPU, in order",
+    if (slice && (gpu < 0 || slice_count(loader, gpu) == MIG_SLOTS))
+        return FAIL(err, EINVAL, "devices[%zu] is a slice with no place; up to %d follow their GPU",
                     position, MIG_SLOTS);
-    /* Ids of GPUs are not checked against their order, so that one can be cut out of a file. */
-    if (slice) {
-        int next = next_slot(loader, gpu);
-        int slot = is_slice(number) ? number - slice_number(gpu_of(number), 0) : next;
-        number = slice_number(gpu, slot > next ? slot : next);
-    } else {
-        number = loader->machine->gpu_count++;
-    }
+    int number = slice ? slice_number(gpu, slice_count(loader, gpu)) : loader->machine->gpu_count++;
     loader->entries[number] = entry;
     memcpy(loader->places[number], place, sizeof place);
     return 0;
@@ -150,58 +153,6 @@ static void take_instances_from_uuid(json_t *entry, struct device *slice)
     slice->gpu_instance = (int32_t)strtol(ids + 1, NULL, 10);
     slice->compute_instance = (int32_t)strtol(strrchr(ids, '/') + 1, NULL, 10);
     json_object_del(entry, "uuid");
-}
-
-static int read_process(struct replayed_process *process, json_t *entry, const char *place,
-                        struct error *err)
-{
-    json_t *pid = json_object_get(entry, "pid"), *memory = json_object_get(entry, "memory");
-    json_t *type = json_object_get(entry, "type"), *command = json_object_get(entry, "command");
-    if (!value_read(&value_number, pid, &process->pid, 0))
-        return bad_value(place, "pid", pid, value_number.expected, err);
-    process->memory = json_is_null(memory) ? -1 : 300 * MIB;
-    if (memory && !json_is_null(memory) && !value_read(&value_size, memory, &process->memory, 0))
-        return bad_value(place, "memory", memory, value_size.expected, err);
-    if (type && !value_read(&value_process_type, type, &process->type, 0))
-        return bad_value(place, "type", type, value_process_type.expected, err);
-    if (json_is_string(command))
-        copy_string(process->command, sizeof process->command, json_string_value(command));
-    else if (command && !json_is_null(command))
-        return bad_value(place, "command", command, "a string", err);
-    return 0;
-}
-
-/* A GPU's list may repeat the processes of its slices. */
-static struct replayed_process *record_for(struct machine *machine,
-                                           const struct replayed_process *process)
-{
-    for (int i = 0; i < machine->replayed_count && is_slice(process->device); i++)
-        if (machine->replayed[i].pid == process->pid &&
-            machine->replayed[i].device == gpu_of(process->device))
-            return &machine->replayed[i];
-    return machine->replayed_count < MAX_REPLAYED ? &machine->replayed[machine->replayed_count++]
-                                                  : NULL;
-}
-
-static int read_processes(const struct loader *loader, int number)
-{
-    json_t *list = json_object_get(loader->entries[number], "processes");
-    if (json_is_null(list))
-        loader->machine->devices[number].unknown |= FACT_PROCESSES;
-    else if (list && !json_is_array(list))
-        return bad_value(loader->places[number], "processes", list, "a list or null", loader->err);
-    for (size_t i = 0; i < json_array_size(list); i++) {
-        char place[64];
-        snprintf(place, sizeof place, "%sprocesses[%zu].", loader->places[number], i);
-        struct replayed_process process = {.device = number};
-        if (read_process(&process, json_array_get(list, i), place, loader->err) < 0)
-            return -1;
-        struct replayed_process *record = record_for(loader->machine, &process);
-        if (!record)
-            return FAIL(loader->err, E2BIG, "more than %d processes; leave some out", MAX_REPLAYED);
-        *record = process;
-    }
-    return 0;
 }
 
 /* GPUs with the same CPUs share a socket. */
@@ -261,13 +212,22 @@ static int read_device(const struct loader *loader, int number)
                          "MIG- for a slice and GPU- for a GPU", err);
     if (is_slice(number))
         device->mig_mode = false;
-    return read_processes(loader, number);
+    return read_processes(loader->machine, number, entry, place, err);
 }
 
 static bool minor_is_taken(const struct machine *machine, int minor)
 {
     for (int gpu = 0; gpu < machine->gpu_count; gpu++)
         if (machine->devices[gpu].minor == minor)
+            return true;
+    return false;
+}
+
+static bool address_is_shared(const struct machine *machine, const struct device *gpu)
+{
+    for (const struct device *other = machine->devices;
+         other < machine->devices + machine->gpu_count; other++)
+        if (other != gpu && memcmp(&other->pci, &gpu->pci, sizeof gpu->pci) == 0)
             return true;
     return false;
 }
@@ -311,6 +271,9 @@ static void complete_gpu(const struct loader *loader, int number)
     for (int minor = (number + 1) % machine->gpu_count; gpu->minor == NO_MINOR; minor++)
         if (!minor_is_taken(machine, minor))
             gpu->minor = minor;
+    bool has_address = json_is_string(json_object_get(loader->entries[number], "pci"));
+    while (!has_address && address_is_shared(machine, gpu))
+        gpu->pci.bus++;
 }
 
 static const char *shared_identity(const struct machine *machine, int a, int b)
@@ -322,8 +285,7 @@ static const char *shared_identity(const struct machine *machine, int a, int b)
         return NULL;
     if (one->minor == other->minor)
         return "minor";
-    bool both_known = !((one->unknown | other->unknown) & FACT_PCI);
-    return both_known && memcmp(&one->pci, &other->pci, sizeof one->pci) == 0 ? "pci" : NULL;
+    return memcmp(&one->pci, &other->pci, sizeof one->pci) == 0 ? "pci" : NULL;
 }
 
 static int check_distinct(const struct loader *loader)
@@ -372,6 +334,8 @@ int machine_from_json(struct machine *machine, json_t *description, const char *
     for (size_t i = 0; i < json_array_size(devices); i++)
         if (place_entry(&loader, json_array_get(devices, i), i) < 0)
             return -1;
+    for (int gpu = 0; gpu < machine->gpu_count; gpu++)
+        spread_slices(&loader, gpu);
     for (int number = 0; number < MAX_DEVICES; number++)
         if (loader.entries[number] && read_device(&loader, number) < 0)
             return -1;

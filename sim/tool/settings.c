@@ -128,17 +128,23 @@ int set_device_keys(struct device *device, json_t *object, const char *place, st
     return 0;
 }
 
-int device_number(const char *id)
+/* "2:1" is the second slice of GPU 2, whatever its slot. -1 if there is no such device. */
+static int device_number(const struct machine *machine, const char *id)
 {
     char copy[16];
     copy_string(copy, sizeof copy, id);
-    char *slot_text = copy, *gpu_text = strsep(&slot_text, ":");
-    int gpu, slot;
-    if (!parse_int(gpu_text, 0, MAX_GPUS - 1, &gpu))
+    char *slice_text = copy, *gpu_text = strsep(&slice_text, ":");
+    int gpu, wanted;
+    if (!parse_int(gpu_text, 0, machine->gpu_count - 1, &gpu))
         return -1;
-    if (!slot_text)
+    if (!slice_text)
         return gpu;
-    return parse_int(slot_text, 0, MIG_SLOTS - 1, &slot) ? slice_number(gpu, slot) : -1;
+    if (!parse_int(slice_text, 0, MIG_SLOTS - 1, &wanted))
+        return -1;
+    for (int slot = 0; slot < MIG_SLOTS; slot++)
+        if (machine->devices[slice_number(gpu, slot)].present && wanted-- == 0)
+            return slice_number(gpu, slot);
+    return -1;
 }
 
 int64_t replayed_memory(const struct machine *machine, int device)
@@ -214,8 +220,8 @@ int set_from_argument(struct machine *machine, const char *argument, struct erro
     if (global)
         return set_machine(machine, setting, value, "", err);
     if (id) {
-        int number = device_number(id);
-        if (number < 0 || !machine->devices[number].present)
+        int number = device_number(machine, id);
+        if (number < 0)
             return FAIL(err, EINVAL, "the machine has no device '%.80s'; nvidia-smi -L lists them",
                         id);
         return change_device(machine, number, setting, value, err);

@@ -14,8 +14,6 @@ int set_device_keys(struct device *device, json_t *object, const char *place, st
 /* [ID.]KEY=VALUE. With no ID, a device's key applies to every GPU. */
 int set_from_argument(struct machine *machine, const char *argument, struct error *err);
 
-/* "2" or "2:0" as a number in machine->devices, present or not; -1 if it is neither. */
-int device_number(const char *id);
 /* What the machine file's processes hold on a device and its slices. */
 int64_t replayed_memory(const struct machine *machine, int device);
 /* Says what `value` should have been. Returns -1. */

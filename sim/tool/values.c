@@ -116,7 +116,7 @@ const struct value_kind value_capability = {"like \"8.0\"", parse_capability,
 const struct value_kind value_pci = {"like \"0000:07:00.0\"", parse_pci,
                                      .pattern =
                                          "^[[:xdigit:]]{4,8}:[[:xdigit:]]{2}:[[:xdigit:]]{2}\\.0$"};
-const struct value_kind value_text = TEXT("a string", NULL);
+const struct value_kind value_text = TEXT("a string with no control codes", "^[^[:cntrl:]]*$");
 const struct value_kind value_version =
     TEXT("like \"580.95.05\"", "^[0-9]{1,3}(\\.[0-9]{1,3}){0,2}$");
 const struct value_kind value_uuid =
