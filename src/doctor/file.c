@@ -1,38 +1,157 @@
 #include "doctor/file.h"
 
 #include "base/lines.h"
+#include "base/units.h"
+#include "doctor/prose.h"
 #include "doctor/rank.h"
 #include "doctor/readers.h"
 
 #include <string.h>
 
+/* Also how much of a log is searched for pasted scripts. A notebook holds its pictures. */
+#define LARGEST_SCRIPT MIB
+#define LARGEST_NOTEBOOK (64 * MIB)
+
+struct input {
+    const char *name;
+    struct lines lines;
+    struct text head; /* with LF for CRLF */
+    size_t line_number, first_crlf_line;
+    bool cr_ends_lines;
+};
+
+static void input_free(struct input *input)
+{
+    lines_free(&input->lines);
+    text_free(&input->head);
+}
+
+static int next_line(struct input *input, struct line *line, struct error *err)
+{
+    int got = lines_next(&input->lines, line);
+    return got < 0 ? FAIL(err, errno, "cannot read %s: %s", input->name, strerror(errno)) : got;
+}
+
+static bool ends_line(const struct input *input, const struct line *line)
+{
+    return !line->partial && (line->ending != ENDING_CR || input->cr_ends_lines);
+}
+
+/* Stops once the head is longer than `limit`. */
+static int read_head(struct input *input, size_t limit, struct error *err)
+{
+    struct line line;
+    int got = 0;
+    while (input->head.length <= limit && !input->head.failed &&
+           (got = next_line(input, &line, err)) > 0) {
+        text_add_bytes(&input->head, line.data, line.length);
+        if (line.ending == ENDING_CRLF && !input->first_crlf_line)
+            input->first_crlf_line = input->line_number;
+        if (!line.partial)
+            text_add_char(&input->head, ends_line(input, &line) ? '\n' : '\r');
+        input->line_number += ends_line(input, &line);
+    }
+    return got < 0 ? -1 : input->head.failed ? FAIL_NO_MEMORY(err) : 0;
+}
+
+static size_t replace_bytes(struct text *text, char old, char new)
+{
+    size_t count = 0;
+    for (char *at = text->data;
+         at && (at = memchr(at, old, text->length - (size_t)(at - text->data))); count++)
+        *at++ = new;
+    return count;
+}
+
+/* A log can have a hole of NULs further on, where two jobs wrote to it at once. */
+static int refuse_binary(const struct input *input, struct error *err)
+{
+    enum { SAMPLE = 1024 };
+    const char *head = text_string(&input->head);
+    size_t length = input->head.length < SAMPLE ? input->head.length : SAMPLE, controls = 0;
+    for (size_t i = 0; i < length; i++)
+        controls += (unsigned char)head[i] < ' ' && !strchr("\a\b\t\n\f\r\033", head[i]);
+    if (starts_with(head, "\x1f\x8b"))
+        return FAIL(err, EINVAL, "%s is compressed; pipe it in: zcat FILE | gpuset doctor -",
+                    input->name);
+    if (memchr(head, '\0', length) || controls > 1 + length / 32)
+        return FAIL(err, EINVAL,
+                    "%s is a binary file; doctor reads scripts, notebooks and logs. To watch a "
+                    "program run: gpuset trace -- COMMAND",
+                    input->name);
+    return 0;
+}
+
+/* Classic Mac OS, and some spreadsheets, end every line in CR alone. */
+static void settle_endings(struct input *input)
+{
+    const char *head = text_string(&input->head), *first = strchr(head, '\n');
+    input->cr_ends_lines = !first || !first[1];
+    if (input->cr_ends_lines)
+        input->line_number += replace_bytes(&input->head, '\r', '\n');
+}
+
+static struct source source_of(const struct input *input)
+{
+    return (struct source){.name = input->name,
+                           .text = text_string(&input->head),
+                           .length = input->head.length,
+                           .had_bom = input->lines.had_bom,
+                           .first_crlf_line = input->first_crlf_line};
+}
+
+static int judge_text(struct input *input, const struct doctor_options *options,
+                      struct findings *findings, struct error *err)
+{
+    __attribute__((cleanup(log_free))) struct log *log = log_new();
+    if (!log)
+        return FAIL_NO_MEMORY(err);
+    struct source source = source_of(input);
+    if (doctor_prose(&source, options, log, findings, err) < 0)
+        return -1;
+    struct line line;
+    int got;
+    while ((got = next_line(input, &line, err)) > 0) {
+        log_read_line(log, line.data, line.length, input->line_number, false);
+        input->line_number += ends_line(input, &line);
+    }
+    log_judge(log, findings);
+    return got;
+}
+
+static int judge_script(struct input *input, enum kind kind, const struct doctor_options *options,
+                        struct findings *findings, struct error *err)
+{
+    bool is_notebook = kind == KIND_NOTEBOOK;
+    size_t limit = is_notebook ? LARGEST_NOTEBOOK : LARGEST_SCRIPT;
+    if (read_head(input, limit, err) < 0)
+        return -1;
+    if (input->head.length > limit)
+        return FAIL(err, EFBIG, "%s is a %s of more than %s; %s", input->name,
+                    is_notebook ? "notebook" : "script", format_size((int64_t)limit).text,
+                    is_notebook ? "clear its outputs first"
+                                : "give doctor the part that starts the job");
+    replace_bytes(&input->head, '\0', ' ');
+    replace_bytes(&input->head, '\r', '\n');
+    struct source source = source_of(input);
+    return doctor_source(kind, &source, options, findings, err);
+}
+
 int doctor_file(int fd, const char *name, const struct doctor_options *options,
                 struct findings *findings, struct error *err)
 {
-    __attribute__((cleanup(lines_free))) struct lines lines = lines_from(fd, 65536);
-    AUTO_TEXT struct text text = {0};
-    struct source source = {.name = name};
-    struct line line;
-    int got;
-    while ((got = lines_next(&lines, &line)) > 0) {
-        if (memchr(line.data, '\0', line.length))
-            return FAIL(err, EINVAL, "%s is a binary file; give doctor a script or a log", name);
-        text_add_bytes(&text, line.data, line.length);
-        if (!line.partial)
-            text_add_char(&text, '\n');
-        if (line.ending == ENDING_CRLF && !source.first_crlf_line)
-            source.first_crlf_line = lines.number;
-    }
-    if (got < 0)
-        return FAIL(err, errno, "cannot read %s: %s", name, strerror(errno));
-    if (text.failed)
-        return FAIL_NO_MEMORY(err);
-    source.text = text_string(&text);
-    source.length = text.length;
-    source.had_bom = lines.had_bom;
+    __attribute__((cleanup(input_free))) struct input input = {
+        .name = name, .lines = lines_from(fd, LOG_LONGEST_LINE), .line_number = 1};
+    if (read_head(&input, LARGEST_SCRIPT, err) < 0 || refuse_binary(&input, err) < 0)
+        return -1;
+    replace_bytes(&input.head, '\0', ' ');
+    settle_endings(&input);
+    enum kind kind = kind_of(text_string(&input.head));
     size_t first = findings->count;
     findings->file = name;
-    int result = doctor_source(kind_of(source.text), &source, options, findings, err);
+    int result = kind == KIND_TEXT ? judge_text(&input, options, findings, err)
+                                   : judge_script(&input, kind, options, findings, err);
+    findings->file = NULL;
     findings_rank(findings, first);
     return result;
 }

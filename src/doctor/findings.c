@@ -1,8 +1,9 @@
 #include "doctor/findings.h"
 
 #include "base/array.h"
+#include "base/scope.h"
 
-#include <stdlib.h>
+#include <string.h>
 
 enum { LONGEST_QUOTE = 300, QUOTE_LEAD = 80 };
 
@@ -44,6 +45,21 @@ static bool is_inside_character(char byte)
     return (byte & 0xc0) == 0x80;
 }
 
+/* Reports get pasted into tickets. Stars of the same length keep the caret in its place. */
+static void hide_secrets(char *line)
+{
+    static const char *const names[] = {"token", "secret", "password", "passwd",
+                                        "_key",  "-key",   "apikey"};
+    for (size_t i = 0; line && i < COUNT_OF(names); i++) {
+        for (char *at = line; (at = strcasestr(at, names[i]));) {
+            at += strlen(names[i]);
+            size_t link = strspn(at, "\"'] =:");
+            if (strcspn(at, "=:") < link)
+                memset(at + link, '*', strcspn(at + link, " \"',;"));
+        }
+    }
+}
+
 void finding_quote(struct finding *finding, size_t line, const char *source, size_t source_length,
                    size_t start, size_t length)
 {
@@ -63,6 +79,7 @@ void finding_quote(struct finding *finding, size_t line, const char *source, siz
     text_add_bytes(&finding->evidence, source + from, to - from);
     if (to < source_length)
         text_add(&finding->evidence, "...");
+    hide_secrets(finding->evidence.data);
 }
 
 void findings_free(struct findings *findings)

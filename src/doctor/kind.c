@@ -1,27 +1,41 @@
 #include "doctor/kind.h"
 
 #include "base/text.h"
+#include "doctor/line_kind.h"
 
 #include <string.h>
 
-static bool has_line(const char *text, const char *start)
+enum { LINES_TO_JUDGE_BY = 2000, CODE_LINES_FOR_EACH_STRAY = 12 };
+
+static bool is_notebook(const char *text)
 {
-    for (const char *at = text; (at = strstr(at, start)); at++)
-        if (at == text || at[-1] == '\n')
-            return true;
-    return false;
+    const char *key = text + 1 + strspn(text + 1, " \t\r\n");
+    return *text == '{' &&
+           (starts_with(key, "\"cells\"") ||
+            (*key == '"' && strstr(key, "\"cell_type\"") && strstr(key, "\"source\"")));
 }
 
 enum kind kind_of(const char *text)
 {
-    text += strspn(text, " \t\n");
-    if (*text == '{' && strstr(text, "\"cells\""))
+    const char *start = text + strspn(text, " \t\r\n");
+    if (is_notebook(start))
         return KIND_NOTEBOOK;
-    if (starts_with(text, "#!"))
-        return memmem(text, strcspn(text, "\n"), "python", 6) ? KIND_PYTHON : KIND_SHELL;
-    if (has_line(text, "import ") || has_line(text, "from "))
-        return KIND_PYTHON;
-    if (has_line(text, "#SBATCH") || has_line(text, "export ") || has_line(text, "srun "))
-        return KIND_SHELL;
-    return KIND_TEXT;
+    size_t votes[LINE_FOREIGN + 1] = {0};
+    struct line_state state = {0};
+    const char *at = start;
+    for (int i = 0; *at && i < LINES_TO_JUDGE_BY; i++) {
+        char line[LONGEST_LINE_OF_CODE];
+        at = copy_line(line, sizeof line, at);
+        votes[line_kind_next(&state, line)]++;
+    }
+    size_t sure = votes[LINE_PYTHON] + votes[LINE_SHELL];
+    size_t code = sure + votes[LINE_EITHER] + votes[LINE_INSIDE];
+    bool declared = starts_with(start, "#!");
+    size_t strays_allowed = declared ? 1 + code / 8 : sure / CODE_LINES_FOR_EACH_STRAY;
+    if (votes[LINE_FOREIGN] > strays_allowed || !sure ||
+        (!declared && !votes[LINE_PYTHON] && votes[LINE_EITHER] > 8 * sure))
+        return KIND_TEXT;
+    if (declared)
+        return memmem(start, strcspn(start, "\n"), "python", 6) ? KIND_PYTHON : KIND_SHELL;
+    return votes[LINE_PYTHON] > votes[LINE_SHELL] ? KIND_PYTHON : KIND_SHELL;
 }

@@ -62,11 +62,13 @@ static int compare_places(const void *left, const void *right)
     return compare_findings(a->self, b->self);
 }
 
+/* A rule that lists its own id only confirms what another reader may have found. */
 static bool is_repeat(const struct finding *items, size_t count, const struct finding *finding)
 {
     for (size_t i = 0; finding->line && i < count; i++)
         if (items[i].line == finding->line && same_string(items[i].id, finding->id) &&
-            same_string(text_string(&items[i].message), text_string(&finding->message)))
+            (lists_word(finding->rule->symptom_of, finding->id) ||
+             same_string(text_string(&items[i].message), text_string(&finding->message))))
             return true;
     return false;
 }
@@ -100,6 +102,9 @@ void findings_rank(struct findings *findings, size_t first)
         places[i].finding.is_symptom = places[i].cause != places[i].self;
     }
     qsort(places, count, sizeof *places, compare_places);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         items[i] = places[i].finding;
+        if (items[i].is_symptom)
+            items[i].severity = SEVERITY_NOTE;
+    }
 }

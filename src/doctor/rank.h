@@ -4,5 +4,5 @@
 #include "doctor/findings.h"
 
 /* Ranks the findings from index `first` on, which come from one input. A symptom moves behind
- * its root cause and is marked, and a finding that repeats another is dropped. */
+ * its root cause and becomes a note, and a finding that repeats another is dropped. */
 void findings_rank(struct findings *findings, size_t first);

@@ -1,0 +1,46 @@
+/* One line of a log, free of colour codes, and the readers that take a closer look at it. */
+#pragma once
+
+#include "doctor/log/facts.h"
+
+struct log_line {
+    char *text; /* with a NUL after it */
+    size_t length, number;
+    bool is_code; /* part of a pasted script */
+    char *lower;  /* filled on demand */
+    bool has_lower;
+};
+
+/* The text in lower case. */
+const char *line_lower(struct log_line *line);
+/* Where the first of these alternatives, between bars and in lower case, is found; or NULL.
+ * The result points into line->text, and is the byte after the alternative. */
+const char *line_after(struct log_line *line, const char *alternatives);
+/* Is it a command, after a prompt or traced by the shell? */
+bool line_is_command(const struct log_line *line);
+/* Does it only talk about what starts at byte `start`, as advice, code or a search does? */
+bool line_only_mentions(struct log_line *line, size_t start);
+
+/* Keeps the first sighting, and the number of the latest. */
+void sight(struct sighting *sighting, const struct log_line *line, const char *start,
+           size_t length);
+/* Skips blanks and any of `separators`, then reads up to nine digits; -1 if there are none. */
+long number_at(const char *text, const char *separators);
+
+void read_variables(struct log_facts *facts, struct log_line *line);
+void read_allocation(struct log_facts *facts, struct log_line *line);
+/* True if the line asks for the count, so that the next one holds the answer. */
+bool read_device_count(struct log_facts *facts, struct log_line *line);
+void read_count_answer(struct log_facts *facts, struct log_line *line, size_t prefix);
+void read_error_code(struct log_facts *facts, struct log_line *line);
+void read_xid(struct log_facts *facts, struct log_line *line);
+void read_mps_client(struct log_facts *facts, struct log_line *line);
+
+/* Each is true if the line is a row of nvidia-smi's. */
+bool read_smi_table(struct log_facts *facts, struct log_line *line);
+bool read_smi_list(struct log_facts *facts, struct log_line *line);
+void read_model(struct log_facts *facts, struct log_line *line);
+
+void read_task(struct log_facts *facts, struct log_line *line);
+/* A new command begins, or the log ends. */
+void finish_launch(struct log_facts *facts);

@@ -1,0 +1,188 @@
+/* Faults of the driver, the hardware and the container. */
+#include "doctor/log/rules.h"
+
+static bool in_container(const struct log_facts *log)
+{
+    return seen(log, SIGN_CONTAINER) || seen(log, SIGN_CONTAINER_NO_GPU);
+}
+
+/* A container brings its own newer libcuda only because the host's driver is too old for it. */
+static const struct sighting *failed_to_bridge(const struct log_facts *log)
+{
+    return in_container(log) && !seen(log, SIGN_MISMATCH) ? seen(log, SIGN_FORWARD_COMPATIBILITY)
+                                                          : NULL;
+}
+
+static void check_mismatch(const void *facts, struct findings *findings)
+{
+    const struct sighting *at =
+        either(seen(facts, SIGN_MISMATCH), seen(facts, SIGN_FORWARD_COMPATIBILITY));
+    if (at && !failed_to_bridge(facts))
+        report_line(findings, at, FIX_MISMATCH,
+                    "the loaded kernel module and the driver's libraries have different versions");
+}
+
+static void check_too_old(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct sighting *certain = either(seen(log, SIGN_TOO_OLD), failed_to_bridge(log));
+    const struct sighting *at = either(certain, seen(log, SIGN_INSUFFICIENT));
+    if (!at)
+        return;
+    struct finding *finding = report_line(
+        findings, at,
+        "Without root, use a build or an image for an older CUDA. Otherwise upgrade the "
+        "driver: CUDA 11 needs 450, CUDA 12 needs 525 and CUDA 13 needs 580.",
+        "the driver is older than this program's CUDA needs");
+    if (*log->driver_cuda)
+        text_printf(&finding->message, ": driver %s supports CUDA up to %s", log->driver,
+                    log->driver_cuda);
+    else if (!certain)
+        text_add(&finding->message, ", or the program cannot find the driver at all");
+}
+
+static void check_fabric(const void *facts, struct findings *findings)
+{
+    const struct sighting *version = seen_still(facts, SIGN_FABRIC_VERSION, SIGN_FABRIC_UP);
+    const struct sighting *refused = seen(facts, SIGN_NOT_READY);
+    const struct sighting *down =
+        either(seen_still(facts, SIGN_FABRIC_FAILED, SIGN_FABRIC_UP),
+               either(seen_still(facts, SIGN_UNIT_DOWN, SIGN_FABRIC_UP),
+                      seen_still(facts, SIGN_FABRIC_PENDING, SIGN_FABRIC_UP)));
+    if (version)
+        cite(report_line(findings, version, FIX_FABRIC,
+                         "the fabric manager cannot start, as its version is not the driver's"),
+             refused);
+    else if (refused || (down && !seen(facts, SIGN_NO_SWITCH)))
+        cite(report_line(findings, either(refused, down), FIX_FABRIC,
+                         "CUDA cannot start on an NVSwitch machine until the fabric manager has "
+                         "set up the switches"),
+             down);
+}
+
+static void check_lost(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_LOST);
+    if (at)
+        report_line(findings, at, FIX_LOST, "a GPU has fallen off the bus");
+}
+
+static void check_reset(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_NEEDS_RESET);
+    if (at)
+        report_line(findings, at, FIX_RESET,
+                    "a GPU has a fault of its own, which restarting the program will not cure");
+}
+
+static void check_stub(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_STUB);
+    if (at)
+        report_line(findings, at, FIX_STUB,
+                    "the program loaded the CUDA toolkit's stub in place of the driver's library");
+}
+
+static void check_uvm(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_UNKNOWN_ERROR), *module = seen(facts, SIGN_UVM);
+    if (module && (at || found_no_gpu(facts)))
+        cite(report_line(findings, module, FIX_UVM,
+                         "CUDA cannot start without the nvidia_uvm module"),
+             at);
+    else if (at)
+        report_line(findings, at, FIX_UVM,
+                    "CUDA could not start, probably because the nvidia_uvm module is missing or "
+                    "stale after a suspend; the mask is rarely to blame for this error");
+}
+
+static void check_permission(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_PERMISSION);
+    if (at)
+        report_line(findings, at, FIX_PERMISSION, "this user may not open the GPU's device files");
+}
+
+static void check_container(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct sighting *at, *run = seen(log, SIGN_CONTAINER_RUN);
+    bool without_gpus = run && !seen(log, SIGN_CONTAINER_GPUS);
+    if ((at = seen(log, SIGN_CONTAINER_NO_RUNTIME)))
+        report_line(findings, at,
+                    "Have root install the NVIDIA Container Toolkit, then:\n"
+                    "  sudo nvidia-ctk runtime configure --runtime=docker\n"
+                    "  sudo systemctl restart docker",
+                    "the container engine has no way to pass GPUs in");
+    else if ((at = seen(log, SIGN_CONTAINER_NO_GPU)) && !seen(log, SIGN_CPU_MEANT))
+        report_line(findings, at, FIX_CONTAINER, "the container was started without the GPUs");
+    else if ((at = seen(log, SIGN_NVML_BLOCKED)))
+        report_line(findings, at, FIX_CONTAINER_REVOKED,
+                    "this is probably a container whose cgroup no longer allows the GPUs");
+    else if (without_gpus && (at = either(found_no_gpu(log), seen(log, SIGN_INSUFFICIENT))))
+        cite(report_line(findings, run, FIX_CONTAINER, "the container is started without the GPUs"),
+             at);
+    else if (in_container(log) && found_no_gpu(log) && (at = seen(log, SIGN_NO_DRIVER)))
+        report_line(findings, at,
+                    FIX_CONTAINER "\nIf nvidia-smi works inside, add: -e "
+                                  "NVIDIA_DRIVER_CAPABILITIES=compute,utility",
+                    "the driver is missing, probably because it was not passed into the container");
+}
+
+static void check_architecture(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_WRONG_ARCHITECTURE);
+    if (at)
+        report_line(findings, at,
+                    "Install a build for this GPU's compute capability. If the machine has several "
+                    "models, check which one the program gets:\n  gpuset which",
+                    "the program holds no code for the GPU that it runs on");
+}
+
+static void check_cpu_build(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_CPU_BUILD);
+    if (at && !seen(facts, SIGN_CPU_MEANT))
+        report_line(findings, at, "Install the framework's CUDA build in this environment.",
+                    "this build of the framework cannot use any GPU");
+}
+
+static void check_no_device(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct sighting *at = found_no_gpu(log);
+    if (!at)
+        return;
+    if (mask_hides_all(log))
+        cite(report_line(findings, at, "Find what sets the mask, or:\n  unset CUDA_VISIBLE_DEVICES",
+                         "CUDA sees no GPU, because the mask hides them all"),
+             &log->mask.at);
+    else
+        cite(report_line(findings, at, FIX_ASK_THE_MACHINE, "%s",
+                         seen(log, SIGN_NO_DRIVER)
+                             ? "the program finds no NVIDIA driver, and so no GPU"
+                             : "CUDA sees no GPU"),
+             &log->mask.at);
+}
+
+const struct rule log_driver_rules[] = {
+    {"driver-mismatch", SEVERITY_ERROR, check_mismatch, NULL},
+    {"driver-too-old", SEVERITY_ERROR, check_too_old, "container-no-gpu driver-stub"},
+    {"driver-stub", SEVERITY_ERROR, check_stub, "container-no-gpu"},
+    {"fabric-not-ready", SEVERITY_ERROR, check_fabric, "driver-mismatch gpu-lost"},
+    {"gpu-lost", SEVERITY_ERROR, check_lost, NULL},
+    {"gpu-needs-reset", SEVERITY_ERROR, check_reset, "gpu-lost"},
+    {"uvm-unavailable", SEVERITY_WARNING, check_uvm,
+     "gpu-lost gpu-needs-reset device-busy driver-mismatch container-no-gpu fabric-not-ready"},
+    {"device-permission", SEVERITY_ERROR, check_permission, NULL},
+    {"container-no-gpu", SEVERITY_ERROR, check_container,
+     "container-no-gpu gpu-lost driver-mismatch device-permission slurm-no-gpu-requested"},
+    {"wrong-architecture", SEVERITY_ERROR, check_architecture, "device-order"},
+    {"cpu-only-build", SEVERITY_WARNING, check_cpu_build, NULL},
+    {"no-device", SEVERITY_ERROR, check_no_device,
+     "driver-mismatch driver-too-old driver-stub fabric-not-ready gpu-lost gpu-needs-reset "
+     "uvm-unavailable device-permission container-no-gpu cpu-only-build mask-invalid "
+     "mask-overrides-allocation mig-no-instance mps-connection mps-client-limit device-busy "
+     "fork-after-init slurm-no-gpu-requested slurm-directive-ignored ordinal-out-of-range"},
+    {0},
+};

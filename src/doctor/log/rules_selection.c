@@ -1,0 +1,284 @@
+/* Faults in how a program chooses its GPU. */
+#include "doctor/log/line.h"
+#include "doctor/log/rules.h"
+#include "doctor/mask_text.h"
+
+#include <string.h>
+
+enum { SEVERAL_SLICES_SINCE = 570 };
+
+static void check_misspelt(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct sighting *at = &log->misspelt;
+    if (!at->line)
+        return;
+    struct finding *finding = report_line(findings, at, "", "CUDA never reads %.*s",
+                                          (int)at->length, at->text + at->start);
+    text_printf(&finding->fix, "Spell it %s.", log->misspelt_for);
+}
+
+static const char *next_entry(const char *entry)
+{
+    const char *comma = strchr(entry, ',');
+    return comma ? comma + 1 : NULL;
+}
+
+static bool is_listed(const struct log_facts *log, const char *entry)
+{
+    if (!starts_with(entry, "GPU-"))
+        return number_at(entry, "") < log->gpu_count;
+    for (int i = 0; i < log->gpu_count; i++)
+        if (!*log->gpus[i].uuid || strncmp(log->gpus[i].uuid, entry, strcspn(entry, ",")) == 0)
+            return true;
+    return false;
+}
+
+static void check_malformed_mask(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct log_mask *mask = &log->malformed_mask;
+    struct mask_problem problem;
+    if (!mask->at.line || !mask_value_problem(mask->value, &problem))
+        return;
+    /* Brackets and "all" may be a program's own way to print a good mask, or none. */
+    if (number_at(mask->value, "") < 0 && !found_no_gpu(log))
+        return;
+    struct finding *finding =
+        report_line(findings, &mask->at, "", "the mask is malformed: %s", problem.what);
+    if (*problem.corrected)
+        text_printf(&finding->fix, "Write:\n  export " MASK_VARIABLE "=%s", problem.corrected);
+    else
+        text_add(&finding->fix, "To use every GPU:\n  unset " MASK_VARIABLE);
+}
+
+static void check_absent_entry(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct sighting *refusal = seen(log, SIGN_MASK_REJECTED);
+    if (refusal)
+        report_line(findings, refusal, FIX_MPS_MASK,
+                    "the client's mask names a GPU that the MPS daemon does not offer");
+    bool failed = found_no_gpu(log) || seen(log, SIGN_BAD_ORDINAL) ||
+                  (log->count_at.line && log->device_count < mask_value_count(log->mask.value));
+    if (refusal || !failed || !log->mask.at.line || !log->gpu_count || mask_hides_all(log))
+        return;
+    for (const char *entry = log->mask.value; entry; entry = next_entry(entry)) {
+        if (is_listed(log, entry))
+            continue;
+        report_line(
+            findings, &log->mask.at,
+            "Name only GPUs that nvidia-smi -L lists there (a container or a job counts its "
+            "own from 0), or let gpuset choose:\n  gpuset run -- COMMAND",
+            "the mask names GPU %.*s, which is not among the %d that nvidia-smi shows",
+            (int)strcspn(entry, ","), entry, log->gpu_count);
+        return;
+    }
+}
+
+static bool uses_slices(const struct log_facts *log)
+{
+    return seen(log, SIGN_SLICE) || seen(log, SIGN_MIG_ON) || strstr(log->mask.value, "MIG-");
+}
+
+static bool counted_too_early(const struct log_facts *log)
+{
+    return seen(log, SIGN_COUNT_ASSERTION) && seen(log, SIGN_QUEUED_CALL) && !uses_slices(log);
+}
+
+static void check_set_late(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    int named = mask_value_count(log->mask.value);
+    if (seen(log, SIGN_SET_LATE))
+        report_line(findings, seen(log, SIGN_SET_LATE), FIX_SET_EARLY,
+                    "the GPUs were chosen after CUDA had been initialised");
+    else if (counted_too_early(log))
+        report_line(findings, seen(log, SIGN_COUNT_ASSERTION), FIX_SET_EARLY,
+                    "the mask was probably changed after PyTorch had counted the GPUs");
+    else if (named > 0 && log->count_at.line >= log->mask.at.line && log->device_count > named &&
+             !log->masks_differ)
+        cite(report_line(findings, &log->count_at, FIX_SET_EARLY,
+                         "the program sees %d GPUs though its mask names %d, probably because the "
+                         "mask was set after CUDA had been initialised",
+                         log->device_count, named),
+             &log->mask.at);
+}
+
+static void check_ordinal(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct sighting *at =
+        either(seen(log, SIGN_BAD_ORDINAL),
+               counted_too_early(log) ? NULL : seen(log, SIGN_COUNT_ASSERTION));
+    if (!at)
+        return;
+    bool bound = seen(log, SIGN_BINDING) && !seen(log, SIGN_NO_BINDING);
+    cite(report_line(findings, at,
+                     bound
+                         ? "Slurm shows each task its own GPU alone, as device 0. Use device 0, or "
+                           "ask with --gpus-per-node so that each task sees them all."
+                         : "A process counts the GPUs that it sees from 0, whatever the mask calls "
+                           "them. Start no more ranks than that; this lists them:\n  gpuset which",
+                     "the program asks for a device number that is not below the number of GPUs "
+                     "that it sees"),
+         bound ? seen(log, SIGN_BINDING) : &log->mask.at);
+}
+
+/* The part of a name that every tool prints, up to where nvidia-smi's table cuts it. */
+static bool names_model(const char *text, const char *name)
+{
+    static const char *const brands[] = {"NVIDIA ", "GeForce ", "Tesla "};
+    char model[sizeof((struct log_gpu *)0)->name];
+    for (size_t i = 0; i < sizeof brands / sizeof *brands; i++)
+        name += starts_with(name, brands[i]) ? strlen(brands[i]) : 0;
+    copy_string(model, sizeof model, name);
+    char *cut = strstr(model, "...");
+    if (cut)
+        *cut = '\0';
+    return *model && strstr(text, model);
+}
+
+static bool differ_in_model(const struct log_facts *log, int a, int b)
+{
+    return *log->gpus[a].name && *log->gpus[b].name &&
+           !same_string(log->gpus[a].name, log->gpus[b].name);
+}
+
+static const struct log_process *only_compute_process(const struct log_facts *log)
+{
+    const struct log_process *only = NULL;
+    for (int i = 0; i < log->process_count; i++) {
+        if (!same_string(log->processes[i].type, "C"))
+            continue;
+        if (only)
+            return NULL;
+        only = &log->processes[i];
+    }
+    return only;
+}
+
+static void report_order(struct findings *findings, const struct log_facts *log,
+                         const struct sighting *at, int meant, int got)
+{
+    cite(report_line(findings, at, FIX_BUS_ORDER,
+                     "CUDA counts the fastest GPU first, so its number %d is nvidia-smi's GPU %d "
+                     "(%s) and not the %s",
+                     meant, got, log->gpus[got].name, log->gpus[meant].name),
+         &log->mask.at);
+}
+
+static void check_order(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    if (seen(log, SIGN_MIXED_CARDS)) {
+        report_line(findings, seen(log, SIGN_MIXED_CARDS), FIX_BUS_ORDER,
+                    "the GPUs differ, so CUDA's numbers may not be nvidia-smi's");
+        return;
+    }
+    size_t ordered_from = log->signs[SIGN_BUS_ORDER].line;
+    for (const struct log_model *model = log->models; model < log->models + log->model_count;
+         model++) {
+        if ((ordered_from && model->at.line >= ordered_from) ||
+            names_model(model->at.text, log->gpus[model->index].name))
+            continue;
+        for (int other = 0; other < log->gpu_count; other++) {
+            if (differ_in_model(log, model->index, other) &&
+                names_model(model->at.text, log->gpus[other].name)) {
+                report_order(findings, log, &model->at, model->index, other);
+                return;
+            }
+        }
+    }
+    const struct log_process *process = only_compute_process(log);
+    long meant = mask_value_count(log->mask.value) == 1 ? number_at(log->mask.value, "") : -1;
+    if (!ordered_from && process && process->at.line > log->mask.at.line && meant >= 0 &&
+        meant < log->gpu_count && process->gpu >= 0 && process->gpu < log->gpu_count &&
+        differ_in_model(log, (int)meant, process->gpu))
+        report_order(findings, log, &process->at, (int)meant, process->gpu);
+}
+
+static void check_discarded(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_MASK_DISCARDED);
+    if (at)
+        report_line(findings, at,
+                    "Leave out --num_gpus, --include and --exclude, so that the mask decides.",
+                    "the launcher discards the mask and picks GPUs of its own");
+}
+
+static void check_uuid_rejected(const void *facts, struct findings *findings)
+{
+    const struct sighting *at = seen(facts, SIGN_UUID_REJECTED);
+    if (at)
+        report_line(findings, at,
+                    "Upgrade the program, or give it numbers (a MIG slice has none):\n"
+                    "  gpuset run --ids index -- COMMAND",
+                    "the program accepts only numbers in the mask, and was given a UUID");
+}
+
+static void check_fork(const void *facts, struct findings *findings)
+{
+    const struct sighting *certain = seen(facts, SIGN_FORKED), *worker = seen(facts, SIGN_WORKER);
+    const struct sighting *at = either(certain, seen(facts, SIGN_INIT_ERROR));
+    if (!at || (!certain && !worker && found_no_gpu(facts)))
+        return;
+    cite(report_line(
+             findings, at,
+             "Keep CUDA out of the parent (torch.cuda.is_available() counts, and so does "
+             "gunicorn --preload), or start the workers afresh:\n"
+             "  multiprocessing.set_start_method(\"spawn\")",
+             "%sa process that was forked after its parent had initialised CUDA tries to use it",
+             certain ? "" : "probably "),
+         certain ? NULL : worker);
+}
+
+static void check_mig_empty(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    const struct sighting *at = seen_still(log, SIGN_MIG_EMPTY, SIGN_SLICE);
+    if (!at && !seen(log, SIGN_SLICE) && found_no_gpu(log))
+        at = either(seen(log, SIGN_GPU_INSTANCE), seen(log, SIGN_MIG_ON));
+    if (at && log->signs[SIGN_MIG_OFF].last_line < at->last_line)
+        report_line(
+            findings, at, FIX_MIG_EMPTY,
+            "MIG mode is on but the GPU has no compute instance, so CUDA has nothing to run on");
+}
+
+static void check_several_slices(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    long driver = number_at(log->driver, "");
+    int named = strstr(log->mask.value, "MIG-") ? mask_value_count(log->mask.value) : 0;
+    const struct sighting *failure =
+        either(seen(log, SIGN_COUNT_ASSERTION), seen(log, SIGN_BAD_ORDINAL));
+    if (!failure && log->count_at.line && log->device_count == 1)
+        failure = &log->count_at;
+    if (named == 1 || (driver >= SEVERAL_SLICES_SINCE && !failure))
+        return;
+    if ((named > 1 && (driver > 0 || failure)) || (log->slice_count > 1 && failure))
+        cite(report_line(findings, named ? &log->mask.at : failure, FIX_ONE_SLICE,
+                         "the process is given %d MIG slices, but CUDA uses only the first",
+                         named ? named : log->slice_count),
+             failure);
+}
+
+const struct rule log_selection_rules[] = {
+    {"var-misspelt", SEVERITY_ERROR, check_misspelt, "var-misspelt"},
+    {"mask-invalid", SEVERITY_ERROR, check_malformed_mask, NULL},
+    {"mask-invalid", SEVERITY_ERROR, check_absent_entry,
+     "mask-invalid mask-overrides-allocation gpu-lost"},
+    {"mask-set-late", SEVERITY_WARNING, check_set_late,
+     "mask-set-late mask-not-exported var-misspelt"},
+    {"mask-overwritten", SEVERITY_WARNING, check_discarded, "mask-overrides-allocation"},
+    {"mask-uuid-unsupported", SEVERITY_ERROR, check_uuid_rejected, NULL},
+    {"ordinal-out-of-range", SEVERITY_ERROR, check_ordinal,
+     "ordinal-out-of-range mask-invalid mask-overrides-allocation slurm-binding-blocks-ipc "
+     "mig-multiple-slices gpu-lost device-busy"},
+    {"device-order", SEVERITY_WARNING, check_order, "device-order var-misspelt mask-set-late"},
+    {"fork-after-init", SEVERITY_ERROR, check_fork,
+     "fork-after-init fabric-not-ready mig-no-instance driver-mismatch gpu-lost mps-connection"},
+    {"mig-no-instance", SEVERITY_ERROR, check_mig_empty, "mig-no-instance"},
+    {"mig-multiple-slices", SEVERITY_WARNING, check_several_slices, "mig-multiple-slices"},
+    {0},
+};

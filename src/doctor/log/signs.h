@@ -1,0 +1,127 @@
+/* What a line of a log can show, and the phrases that show it. */
+#pragma once
+
+#include <stddef.h>
+
+enum sign {
+    /* Failures. They count only where they happen, not where code or advice mentions them. */
+    SIGN_NO_DEVICE,
+    SIGN_FELL_BACK_TO_CPU,
+    SIGN_SMI_NO_DEVICES,
+    SIGN_NO_DRIVER,
+    SIGN_STUB,
+    SIGN_BUSY,
+    SIGN_BAD_ORDINAL,
+    SIGN_COUNT_ASSERTION,
+    SIGN_SET_LATE,
+    SIGN_MASK_REJECTED,
+    SIGN_MASK_DISCARDED,
+    SIGN_UUID_REJECTED,
+    SIGN_MIXED_CARDS,
+    SIGN_FORKED,
+    SIGN_INIT_ERROR,
+    SIGN_UNKNOWN_ERROR,
+    SIGN_UVM,
+    SIGN_PERMISSION,
+    SIGN_MISMATCH,
+    SIGN_FORWARD_COMPATIBILITY,
+    SIGN_TOO_OLD,
+    SIGN_INSUFFICIENT,
+    SIGN_WRONG_ARCHITECTURE,
+    SIGN_CPU_BUILD,
+    SIGN_NOT_READY,
+    SIGN_FABRIC_VERSION,
+    SIGN_FABRIC_FAILED,
+    SIGN_FABRIC_PENDING,
+    SIGN_UNIT_DOWN,
+    SIGN_LOST,
+    SIGN_NEEDS_RESET,
+    SIGN_OUT_OF_MEMORY,
+    SIGN_DUPLICATE_GPU,
+    SIGN_CONTAINER_NO_GPU,
+    SIGN_CONTAINER_NO_RUNTIME,
+    SIGN_NVML_BLOCKED,
+    SIGN_MPS_UNREACHABLE,
+    SIGN_MPS_SERVER_FAILED,
+    SIGN_MPS_NO_DAEMON,
+    SIGN_MPS_LIMIT,
+    SIGN_MIG_EMPTY,
+    SIGN_IPC_FAILED,
+    SIGN_PEER_FAILED,
+    SIGN_STEP_WAITS,
+    SIGN_CANNOT_BIND,
+    SIGN_BAD_REQUEST,
+    SIGN_NO_SUCH_NODE,
+    SIGN_MUST_REQUEST,
+    SIGN_BAD_DIRECTIVE,
+    SIGN_CARRIAGE_RETURN,
+
+    /* Circumstances. */
+    SIGN_FIRST_CIRCUMSTANCE,
+    SIGN_WORKER = SIGN_FIRST_CIRCUMSTANCE,
+    SIGN_QUEUED_CALL,
+    SIGN_LAUNCHER,
+    SIGN_CONTAINER,
+    SIGN_CONTAINER_RUN,
+    SIGN_CONTAINER_GPUS,
+    SIGN_SLURM,
+    SIGN_SLURM_REQUEST,
+    SIGN_GPU_REQUEST,
+    SIGN_BINDING,
+    SIGN_NO_BINDING,
+    SIGN_MEANT_SHARING,
+    SIGN_GPU_MENTIONED,
+    SIGN_GPU_WORKS,
+    SIGN_CPU_MEANT,
+    SIGN_BUS_ORDER,
+    SIGN_EXCLUSIVE,
+    SIGN_PROHIBITED,
+    SIGN_DEFAULT_MODE,
+    SIGN_MIG_ON,
+    SIGN_MIG_OFF,
+    SIGN_GPU_INSTANCE,
+    SIGN_SLICE,
+    SIGN_MPS,
+    SIGN_MPS_QUIT,
+    SIGN_MPS_STARTED,
+    SIGN_FABRIC,
+    SIGN_FABRIC_UP,
+    SIGN_NO_SWITCH,
+
+    /* Lines that are worth a closer look. */
+    SIGN_FIRST_CUE,
+    CUE_VARIABLE = SIGN_FIRST_CUE,
+    CUE_ALLOCATION,
+    CUE_DEVICE_COUNT,
+    CUE_MODEL,
+    CUE_IDENTITY,
+    CUE_SMI,
+    CUE_XID,
+    CUE_ERROR_CODE,
+    CUE_MPS_CLIENT,
+    SIGN_COUNT,
+};
+
+/* In `text` only letters and digits count. A short one must start a word, unless it begins with
+ * '*', and a space at the end means that it must end one. `with` and `unless` are alternatives
+ * between bars, in lower case, looked for as they stand on the same line. */
+struct phrase {
+    enum sign sign;
+    const char *text, *with, *unless;
+};
+
+#define ANY(sign, text)                                                                            \
+    {                                                                                              \
+        sign, text, NULL, NULL                                                                     \
+    }
+#define WITH(sign, text, with)                                                                     \
+    {                                                                                              \
+        sign, text, with, NULL                                                                     \
+    }
+#define UNLESS(sign, text, unless)                                                                 \
+    {                                                                                              \
+        sign, text, NULL, unless                                                                   \
+    }
+
+extern const struct phrase failure_phrases[], circumstance_phrases[];
+extern const size_t failure_phrase_count, circumstance_phrase_count;
