@@ -1,10 +1,12 @@
 #include "doctor/readers.h"
 
+#include "doctor/shell/shell.h"
+
 typedef int (*reader)(const struct source *source, const struct doctor_options *options,
                       struct findings *findings, struct error *err);
 
 static const reader readers[] = {
-    [KIND_SHELL] = NULL,
+    [KIND_SHELL] = doctor_shell,
 
     [KIND_TEXT] = NULL,
 

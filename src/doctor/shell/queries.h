@@ -1,0 +1,61 @@
+/* Questions that several rules ask of a script's facts, and how rules report. */
+#pragma once
+
+#include "doctor/mask_text.h"
+#include "doctor/shell/script.h"
+
+/* The arguments of "%.*s" for the file's own spelling of something. */
+#define SPELLING(script, extent)                                                                   \
+    (int)((extent).length < 200 ? (extent).length : 200), (script)->source->text + (extent).start
+
+/* Adds a finding with a caret under `extent`, and returns its fix to be filled in. A rule reports a
+ * place once, however often a loop passes it, and only its first few places. */
+__attribute__((format(printf, 4, 5))) struct text *report(const struct script *script,
+                                                          struct findings *findings,
+                                                          struct extent extent, const char *format,
+                                                          ...);
+
+/* May use a GPU, and runs with the script's own values and defaults. */
+bool is_program(const struct command *command);
+#define EACH_PROGRAM(c, script)                                                                    \
+    EACH_COMMAND (c, script)                                                                       \
+        if (is_program(c))
+
+/* The mask that the script itself gives the command, or NULL. */
+const struct variable *own_mask(const struct command *command);
+/* A bit for each number in a known, well-formed mask of numbers; else 0. */
+uint64_t mask_numbers(const struct variable *mask);
+/* The value of the first of these options, given as `NAME VALUE` or `NAME=VALUE`; else no text. */
+struct arg option_value(const struct command *command, const char *names);
+const struct arg *find_word(const struct command *command, const char *words);
+/* The first word of which one of `parts` is a part. */
+const struct arg *find_mention(const struct command *command, const char *parts);
+
+/* The command's step, if the model of it can be believed. */
+const struct slurm_step *sound_step(const struct command *command);
+
+struct visible {
+    int count;          /* or COUNT_UNKNOWN */
+    const char *reason; /* "the mask holds", "the job has" */
+};
+struct visible visible_gpus(const struct command *command);
+
+/* torchrun and its like: one process that starts a worker for each GPU. */
+struct workers {
+    const char *launcher; /* NULL if the command is none */
+    int per_node;         /* or COUNT_UNKNOWN */
+    struct arg option;
+};
+struct workers workers_of(const struct command *command);
+/* The copies of the command that srun or mpirun starts on one node: 1 without them. */
+int ranks_per_node(const struct command *command);
+/* This command and those that run beside it on the same GPU, as far as masks and arguments tell. */
+int processes_on_its_gpu(const struct command *command);
+
+/* The word which shows that the command wants a GPU, or NULL. */
+const struct arg *gpu_evidence(const struct command *command);
+/* What shows that its ranks talk through CUDA IPC, or NULL. */
+const char *ipc_evidence(const struct script *script, const struct command *command);
+/* Simulation codes whose manuals advise several ranks on a GPU. */
+bool shares_gpus_by_design(const struct command *command);
+bool starts_mps_daemon(const struct command *command);

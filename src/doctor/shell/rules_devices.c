@@ -1,0 +1,318 @@
+/* What a script does to the devices themselves: containers, compute mode, MPS and MIG. */
+#include "doctor/shell/queries.h"
+#include "doctor/shell/rules.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { MPS_CLIENTS = 48, LONGEST_PIPE_DIRECTORY = 98 };
+
+static bool has_option(const struct container *container, const char *parts)
+{
+    for (size_t i = 0; i < container->option_count; i++)
+        if (mentions(container->options[i].text, parts))
+            return true;
+    return false;
+}
+
+static bool is_gpu_image(const char *image)
+{
+    return is_known(image) && !mentions(image, "cpu rocm") &&
+           mentions(image, "cuda gpu nvcr.io/nvidia cudnn -cu1 vllm tensorrt");
+}
+
+static bool container_wants_gpu(const struct command *c)
+{
+    const struct container *container = c->place.container;
+    const struct variable *mask = own_mask(c);
+    if ((mask && is_known(mask->value) && !mask_value_count(mask->value)) || find_mention(c, "cpu"))
+        return false;
+    if (gpu_evidence(c) || find_word(c, "--gpus --nv") || find_mention(c, "--gpus= --runtime="))
+        return true;
+    if (c->role != ROLE_PROGRAM ||
+        find_mention(c, "build compile install setup.py --version --help lint docs wheel prep"))
+        return false;
+    if (container->kind == ENGINE_APPTAINER)
+        return mask || (c->place.job && c->place.job->slurm.gpus);
+    return mask || container->outer_mask || has_option(container, "NVIDIA_VISIBLE NVIDIA_DRIVER") ||
+           (is_gpu_image(container->image.text) && !strstr(container->image.text, "devel"));
+}
+
+static void container_without_gpu(const void *facts, struct findings *findings)
+{
+    static const char *const options[] = {[ENGINE_DOCKER] = "--gpus all",
+                                          [ENGINE_PODMAN] = "--device nvidia.com/gpu=all",
+                                          [ENGINE_APPTAINER] = "--nv"};
+    const struct script *script = facts;
+    /* Where another container has the GPUs, one that shows no need is likely meant to lack them. */
+    bool another_has_them = false;
+    EACH_COMMAND (c, script)
+        another_has_them |= c->place.container && c->place.container->gpus;
+    EACH_COMMAND (c, script) {
+        const struct container *container = c->place.container;
+        if (!container || container->gpus || c->place.unreachable || !container_wants_gpu(c) ||
+            (another_has_them && !gpu_evidence(c)))
+            continue;
+        const struct arg *late = find_word(c, "--gpus --gpus=all --nv --runtime=nvidia");
+        struct extent extent =
+            container->gpu_option.text ? container->gpu_option.extent : container->engine.extent;
+        text_printf(report(script, findings, late && late <= c->args + 1 ? late->extent : extent,
+                           "the container likely needs a GPU, and nothing before the image's name "
+                           "gives it one"),
+                    "Write:\n  %.*s %s", SPELLING(script, container->engine.extent),
+                    options[container->kind]);
+    }
+}
+
+static void container_option_wrong(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_COMMAND (c, script) {
+        const struct container *container = c->place.container;
+        if (!container || container->kind != ENGINE_DOCKER || c->place.unreachable)
+            continue;
+        const struct variable *kinds = scope_exported(&c->scope, "NVIDIA_DRIVER_CAPABILITIES");
+        const char *gpus = container->gpu_option.text;
+        if (gpus && starts_with(gpus, "device=") && is_known(gpus) && strchr(gpus, ',') &&
+            !strchr(strchr(gpus, ','), '='))
+            text_printf(report(script, findings, container->gpu_option.extent,
+                               "docker splits this at the comma, and refuses it"),
+                        "Give docker its own quotes:\n  --gpus '\"%s\"'", gpus);
+        else if (kinds && is_known(kinds->value) && !mentions(kinds->value, "compute all") &&
+                 !mentions(kinds->value, "graphics video display") && c->role == ROLE_PROGRAM)
+            text_add(report(script, findings, kinds->extent,
+                            "without the compute capability the container gets no CUDA driver"),
+                     "Write:\n  -e NVIDIA_DRIVER_CAPABILITIES=compute,utility");
+    }
+}
+
+/* Those of nvidia-smi -i, or all; 0 if they are not plain numbers. */
+static uint64_t selected_gpus(const struct command *c)
+{
+    struct arg list = option_value(c, "-i --id");
+    return list.text ? mask_numbers(&(struct variable){.value = list.text}) : UINT64_MAX;
+}
+
+static void compute_mode_refuses(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    uint64_t exclusive = 0, prohibited = 0;
+    struct extent exclusive_at = {0}, prohibited_at = {0};
+    EACH_COMMAND (c, script) {
+        struct arg mode = option_value(c, "-c --compute-mode");
+        if (same_string(c->name, "nvidia-smi") && mode.text && !c->place.unreachable) {
+            uint64_t gpus = selected_gpus(c), kept = gpus ? ~gpus : 0;
+            exclusive &= kept;
+            prohibited &= kept;
+            if (word_in(mode.text, "1 3") || mentions(mode.text, "EXCLUSIVE"))
+                exclusive |= gpus, exclusive_at = mode.extent;
+            else if (word_in(mode.text, "2") || mentions(mode.text, "PROHIBITED"))
+                prohibited |= gpus, prohibited_at = mode.extent;
+        }
+        if (!is_program(c) || !(exclusive | prohibited) || c->place.managed)
+            continue;
+        uint64_t used = own_mask(c) ? mask_numbers(own_mask(c)) : 1;
+        const char *why = NULL;
+        if (used && !(used & ~prohibited) && (own_mask(c) || gpu_evidence(c) || !~prohibited))
+            why = "prohibited mode lets no process use the GPU";
+        else if (used && !(used & ~exclusive) && !script->names_mps && processes_on_its_gpu(c) > 1)
+            why = "exclusive mode lets one process use the GPU, and several start on it";
+        if (why)
+            text_add(report(script, findings, *why == 'p' ? prohibited_at : exclusive_at,
+                            "%s, so %.*s is likely refused", why,
+                            SPELLING(script, c->args->extent)),
+                     "Leave the GPU in the default mode:\n  sudo nvidia-smi -c DEFAULT");
+    }
+}
+
+static const char *pipe_directory(const struct command *c)
+{
+    const struct variable *variable = scope_exported(&c->scope, PIPE_VARIABLE);
+    return variable ? variable->value : "/tmp/nvidia-mps";
+}
+
+/* Unknown pieces may be equal under different labels, so what surrounds them decides. */
+static bool may_be_same_directory(const char *a, const char *b)
+{
+    if (is_opaque(a) || is_opaque(b))
+        return true;
+    for (; *a && *a == *b; a++, b++) {
+        if (*a == UNKNOWN_OPEN && strchr(a, UNKNOWN_CLOSE) && strchr(b, UNKNOWN_CLOSE)) {
+            a = strchr(a, UNKNOWN_CLOSE);
+            b = strchr(b, UNKNOWN_CLOSE);
+        }
+    }
+    if ((*a == UNKNOWN_OPEN || *b == UNKNOWN_OPEN) && *a && *b && !strstr(a, "nvidia-mps") &&
+        !strstr(b, "nvidia-mps"))
+        return true;
+    return !a[strspn(a, "/")] && !b[strspn(b, "/")];
+}
+
+/* NULL if the client may reach the daemon. */
+static const char *why_daemon_is_missed(const struct command *daemon, const struct command *client)
+{
+    const struct container *container = client->place.container;
+    if (container && container->kind != ENGINE_APPTAINER && container != daemon->place.container) {
+        if (!has_option(container, "mps pipe") && !has_option(container, pipe_directory(daemon)))
+            return "runs in a container that does not mount the MPS pipe directory";
+        return has_option(container, "host container:") ? NULL
+                                                        : "runs in a container without --ipc=host";
+    }
+    if (!may_be_same_directory(pipe_directory(daemon), pipe_directory(client)))
+        return "does not get the MPS daemon's " PIPE_VARIABLE;
+    const struct slurm_step *step = sound_step(client);
+    if (step && step->nodes > 1 && !daemon->place.step && !daemon->place.ranks &&
+        !daemon->place.barrier.text)
+        return "runs on several nodes, and the MPS daemon only on the first";
+    return NULL;
+}
+
+static void advise_connection(struct text *fix, const struct script *script,
+                              const struct command *daemon, const struct command *client)
+{
+    const struct variable *pipe = scope_exported(&daemon->scope, PIPE_VARIABLE);
+    pipe = pipe ? pipe : scope_exported(&client->scope, PIPE_VARIABLE);
+    if (client->place.container)
+        text_add(fix, "Add, with the daemon's directory:\n"
+                      "  --ipc=host -v /tmp/nvidia-mps:/tmp/nvidia-mps");
+    else if (may_be_same_directory(pipe_directory(daemon), pipe_directory(client)))
+        text_add(fix, "Start a daemon on each node, from a wrapper that its first task runs.");
+    else if (daemon->place.barrier.text)
+        text_add(fix, "Start the daemon with the same environment:\n  sudo -E " MPS_CONTROL " -d");
+    else if (pipe)
+        text_printf(fix, "Set it once, before the daemon starts:\n  export %.*s",
+                    SPELLING(script, variable_origin(pipe)->extent));
+}
+
+static void daemon_missed(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    int daemons = 0;
+    EACH_COMMAND (daemon, script) {
+        if (!starts_mps_daemon(daemon) || daemons++ > 16)
+            continue;
+        const struct command *client = NULL;
+        bool any_reaches = false;
+        for (const struct command *c = daemon->next; c && !any_reaches; c = c->next) {
+            any_reaches = is_program(c) && !why_daemon_is_missed(daemon, c);
+            client = !client && is_program(c) ? c : client;
+        }
+        if (!client || any_reaches)
+            continue;
+        const struct variable *pipe = scope_exported(&daemon->scope, PIPE_VARIABLE);
+        advise_connection(
+            report(script, findings, pipe ? variable_origin(pipe)->extent : daemon->args->extent,
+                   "%.*s %s, so it silently runs without MPS",
+                   SPELLING(script, client->args->extent), why_daemon_is_missed(daemon, client)),
+            script, daemon, client);
+    }
+}
+
+static void pipe_directory_unusable(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_ASSIGNMENT (a, script) {
+        const struct variable *v = a->variable;
+        if (same_string(v->name, PIPE_VARIABLE) && v->value &&
+            strcspn(v->value, "\001") > LONGEST_PIPE_DIRECTORY)
+            text_printf(report(script, findings, v->extent,
+                               "this is over %d bytes, too long for a socket, so programs silently "
+                               "run without MPS",
+                               LONGEST_PIPE_DIRECTORY),
+                        "Write:\n  export " PIPE_VARIABLE "=/tmp/mps-$USER");
+    }
+}
+
+static void too_many_clients(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    const struct command *worst = NULL, *daemon = NULL;
+    int most = MPS_CLIENTS;
+    EACH_COMMAND (c, script) {
+        daemon = starts_mps_daemon(c) ? c : daemon;
+        if (!is_program(c) || !(daemon || scope_exported(&c->scope, PIPE_VARIABLE)))
+            continue;
+        int count = processes_on_its_gpu(c);
+        if (daemon && __builtin_popcountll(mask_numbers(own_mask(daemon))) == 1 &&
+            ranks_per_node(c) > count)
+            count = ranks_per_node(c);
+        if (count > most) {
+            most = count;
+            worst = c;
+        }
+    }
+    if (worst)
+        text_printf(report(script, findings,
+                           worst->place.ranks ? worst->place.ranks->extent : worst->args->extent,
+                           "at least %d clients start on one GPU at once, and an MPS server takes "
+                           "%d (60 from CUDA 13.1)",
+                           most, MPS_CLIENTS),
+                    "Run fewer at a time:\n  xargs -P 32 -n 1 COMMAND < ARGUMENTS");
+}
+
+struct mig_state {
+    const struct arg *cause; /* NULL while there may be something to run on */
+    const char *why;
+    uint64_t gpus;
+    bool lacks_only_compute;
+};
+
+static void follow_mig(const struct command *c, struct mig_state *mig)
+{
+    struct arg mode = option_value(c, "-mig --multi-instance-gpu");
+    const struct arg *word;
+    if (find_word(c, "-C -cci --default-compute-instance --create-compute-instance") ||
+        find_mention(c, "--create-compute-instance") ||
+        (mode.text && !word_in(mode.text, "1 ENABLED")))
+        *mig = (struct mig_state){0};
+    else if ((word = find_mention(c, "-cgi --create-gpu-instance")))
+        *mig = (struct mig_state){word, "these GPU instances get no compute instance", 0, true};
+    else if ((word = find_word(c, "-dgi -dci --destroy-gpu-instance --destroy-compute-instance")))
+        *mig = (struct mig_state){find_word(c, "-gi -ci") ? NULL : word,
+                                  "this leaves MIG mode on with no instance", 0, false};
+    else if (mode.text)
+        *mig = (struct mig_state){find_mention(c, "-mig --multi-instance"),
+                                  "MIG mode is turned on and no instance is made", 0, false};
+    else
+        return;
+    mig->gpus = selected_gpus(c);
+}
+
+static void mig_without_instance(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    struct mig_state mig = {0};
+    bool is_used = false;
+    EACH_COMMAND (c, script) {
+        if (same_string(c->name, "nvidia-smi") && !c->place.unreachable)
+            follow_mig(c, &mig);
+        else if (c->role != ROLE_UTILITY && !c->place.container && mentions(c->name, "mig"))
+            mig.cause = NULL;
+        uint64_t used = mask_numbers(own_mask(c));
+        if (mig.cause && is_program(c) && (!used || (used & mig.gpus)) &&
+            (own_mask(c) || (mig.gpus & 1) || !mig.gpus) &&
+            (gpu_evidence(c) || own_mask(c) || c->place.container ||
+             starts_with(c->name, "python") || starts_with(c->args->text, "./")) &&
+            (is_used = true))
+            break;
+    }
+    if (!mig.cause || !(is_used || mig.lacks_only_compute))
+        return;
+    text_add(
+        report(script, findings, mig.cause->extent, "%s, so CUDA has no device there", mig.why),
+        mig.lacks_only_compute
+            ? "Add -C to this command, or run after it:\n  sudo nvidia-smi mig -cci"
+            : "Make an instance, of a profile that nvidia-smi mig -lgip lists:\n"
+              "  sudo nvidia-smi mig -cgi 0 -C");
+}
+
+const struct rule shell_device_rules[] = {
+    {"container-no-gpu", SEVERITY_WARNING, container_without_gpu, NULL},
+    {"container-no-gpu", SEVERITY_ERROR, container_option_wrong, NULL},
+    {"device-busy", SEVERITY_WARNING, compute_mode_refuses, NULL},
+    {"mps-connection", SEVERITY_WARNING, daemon_missed, NULL},
+    {"mps-connection", SEVERITY_WARNING, pipe_directory_unusable, NULL},
+    {"mps-client-limit", SEVERITY_WARNING, too_many_clients, "mps-connection"},
+    {"mig-no-instance", SEVERITY_WARNING, mig_without_instance, NULL},
+    {0},
+};

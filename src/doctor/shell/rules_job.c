@@ -1,0 +1,226 @@
+/* What sbatch makes of the file: its line ends, its directives, and what they ask for. */
+#include "doctor/shell/queries.h"
+#include "doctor/shell/rules.h"
+
+#include "base/quote.h"
+
+#include <string.h>
+
+static void crlf(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    const struct source *source = script->source;
+    if (!source->first_crlf_line || source->pasted)
+        return;
+    const char *line = source->text;
+    for (size_t i = 1; i < source->first_crlf_line && strchr(line, '\n'); i++)
+        line = strchr(line, '\n') + 1;
+    struct extent end = {(size_t)(line - source->text) + strcspn(line, "\n"), 1};
+    struct text *fix = report(script, findings, end, "the file has Windows line endings, which %s",
+                              script->jobs ? "sbatch refuses"
+                                           : "the shell takes for part of each line's last word");
+    text_add(fix, "Convert it:\n  sed -i 's/\\r$//' ");
+    text_add_shell_word(fix, same_string(source->name, "-") ? "FILE" : source->name);
+}
+
+static bool asks_for_gpus(const char *options)
+{
+    return mentions(options, "gres=gpu --gpus") || starts_with(options, "-G") ||
+           (starts_with(options, "--gres") && strstr(options, "gpu"));
+}
+
+static bool on_gpu_partition(const struct job *job)
+{
+    const char *partition = job->slurm.options.of[SLURM_PARTITION].text;
+    return partition && is_known(partition) && !mentions(partition, "cpu nogpu non") &&
+           mentions(partition, "gpu a100 v100 h100 h200 p100 a40 l40 dgx volta ampere");
+}
+
+/* A word which shows that the job wants a GPU; no text if there is none. */
+static struct arg need_of(const struct script *script, const struct job *job)
+{
+    struct arg weak = {0};
+    bool has_program = false;
+    EACH_COMMAND (c, script) {
+        const struct variable *mask = own_mask(c);
+        if (c->place.job != job || c->place.unreachable || c->place.guarded)
+            continue;
+        if (mask && is_known(mask->value) && !mask_value_count(mask->value))
+            return (struct arg){0};
+        const struct arg *evidence = gpu_evidence(c);
+        if (evidence && c->role == ROLE_PROGRAM)
+            return *evidence;
+        if (c->place.step && c->place.step->slurm.gpus)
+            return (struct arg){"srun", c->place.step->slurm.gpu_option.extent};
+        if (c->role == ROLE_PROGRAM && mask)
+            return (struct arg){"mask", variable_origin(mask)->extent};
+        if (c->place.container && c->place.container->gpu_option.text)
+            return c->place.container->gpu_option;
+        has_program |= c->role == ROLE_PROGRAM && !find_mention(c, "configure build setup.py cpu");
+        weak = evidence && !weak.text ? *evidence : weak;
+    }
+    const char *partition = job->slurm.options.of[SLURM_PARTITION].text;
+    if (weak.text && !(partition && mentions(partition, "cpu")))
+        return weak;
+    return has_program && on_gpu_partition(job) ? job->slurm.options.of[SLURM_PARTITION]
+                                                : (struct arg){0};
+}
+
+/* A second #! between them means that the text holds several scripts. */
+static bool is_cut_off(const struct script *script, const struct job *job, struct extent directive)
+{
+    const struct source *source = script->source;
+    size_t start = job->directives.first_command.start;
+    return !(source->pasted && !starts_with(source->text, "#!")) &&
+           !(directive.start > start &&
+             memmem(source->text + start, directive.start - start, "\n#!", 3));
+}
+
+static void directive_late(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_JOB (job, script) {
+        const struct ignored_directive *d = job->directives.ignored;
+        while (d && d->why != IGNORED_LATE)
+            d = d->next;
+        if (d && is_cut_off(script, job, d->line.extent))
+            text_add(report(script, findings, job->directives.first_command,
+                            "sbatch stops reading directives at this command, so it ignores those "
+                            "from line %zu on",
+                            source_line(script->source, d->line.extent.start)),
+                     "Move every #SBATCH line above the first command.");
+    }
+}
+
+static void directive_misspelt(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_JOB (job, script) {
+        bool lacks_gpu = !job->slurm.gpus && job->directives.ignored && need_of(script, job).text;
+        for (const struct ignored_directive *d = job->directives.ignored; d; d = d->next) {
+            bool indented = starts_with(d->line.text, "#SBATCH ");
+            bool missed = asks_for_gpus(d->options) && !job->slurm.gpus &&
+                          (lacks_gpu || !job->directives.word_count);
+            if (d->why == IGNORED_LATE || (d->why == IGNORED_COMMENTED && !missed) ||
+                (indented && script->source->pasted))
+                continue;
+            text_printf(report(script, findings, d->line.extent,
+                               "sbatch takes this for a comment: a directive begins with #SBATCH, "
+                               "in the first column"),
+                        "Write:\n  #SBATCH %s", is_known(d->options) ? d->options : "...");
+        }
+    }
+}
+
+static void directive_as_command(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_COMMAND (c, script)
+        if (word_in(c->name, "SBATCH !SBATCH") && c->count > 1 && c->args[1].text[0] == '-')
+            text_printf(
+                report(script, findings, c->args->extent,
+                       "without its #, this is a command and no directive"),
+                "Write:\n  #SBATCH %.*s",
+                SPELLING(script, extent_join(c->args[1].extent, c->args[c->count - 1].extent)));
+}
+
+static void option_after_script(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_COMMAND (c, script) {
+        if (!same_string(c->name, "sbatch"))
+            continue;
+        struct slurm_options options = {0};
+        size_t end = 1 + slurm_options_read(&options, TOOL_SBATCH, script->slurm_version,
+                                            c->args + 1, c->count - 1);
+        for (size_t i = end + 1; i < c->count && !is_opaque(c->args[end].text); i++)
+            if (starts_with(c->args[i].text, "--gres=gpu") && !slurm_has(&options, SLURM_GRES))
+                text_printf(report(script, findings, c->args[i].extent,
+                                   "after the script's name this is the script's argument, and "
+                                   "sbatch ignores it"),
+                            "Write:\n  sbatch %.*s %.*s", SPELLING(script, c->args[i].extent),
+                            SPELLING(script, c->args[end].extent));
+    }
+}
+
+static void request_refused(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_JOB (job, script) {
+        const struct slurm_directives *directives = &job->directives;
+        const struct slurm_options *options = &job->slurm.options;
+        struct slurm_refusal refusal;
+        if (directives->unmatched_quote && directives->word_count)
+            text_add(report(script, findings, directives->words[directives->word_count - 1].extent,
+                            "sbatch refuses the job: this quote is never closed"),
+                     "Close the quote, or remove it.");
+        else if (slurm_refuses_syntax(options, &refusal) ||
+                 (job->is_sound && slurm_refuses_job(options, &refusal)))
+            text_add(
+                report(script, findings, refusal.extent, "sbatch refuses the job: %s", refusal.why),
+                refusal.fix);
+    }
+}
+
+/* Some sites hand out whole nodes, GPUs and all, to such a job. */
+static bool may_own_nodes(const struct job *job)
+{
+    return slurm_has(&job->slurm.options, SLURM_EXCLUSIVE);
+}
+
+static void report_no_request(const struct script *script, struct findings *findings, bool whole)
+{
+    EACH_JOB (job, script) {
+        if (!job->is_sound || job->slurm.gpus || may_own_nodes(job) != whole ||
+            (script->source->pasted && !starts_with(script->source->text, "#!")))
+            continue;
+        struct arg need = need_of(script, job);
+        if (need.text)
+            text_add(report(script, findings, need.extent,
+                            "this likely needs a GPU, but the job requests none%s",
+                            whole ? ": --exclusive gives its steps none" : ""),
+                     "Add, above the first command:\n  #SBATCH --gres=gpu:1");
+    }
+}
+
+static void no_request(const void *facts, struct findings *findings)
+{
+    report_no_request(facts, findings, false);
+}
+
+static void no_request_on_whole_nodes(const void *facts, struct findings *findings)
+{
+    report_no_request(facts, findings, true);
+}
+
+static void several_slices_for_a_task(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const struct job *job = c->place.job;
+        if (!job || !job->is_sound || job->slurm.tasks != 1 || c->place.background ||
+            c->place.ranks || own_mask(c) || visible_gpus(c).count < 2)
+            continue;
+        for (int key = SLURM_GRES; key <= SLURM_GPUS_PER_TASK; key++) {
+            struct arg option = job->slurm.options.of[key];
+            if (option.text && strstr(option.text, "g.") && strstr(option.text, "gb"))
+                text_add(report(script, findings, option.extent,
+                                "one task is given several MIG slices, and drivers before R570 "
+                                "show it only the first"),
+                         "Ask for one larger slice, or run one task for each slice.");
+        }
+    }
+}
+
+const struct rule shell_job_rules[] = {
+    {"script-crlf", SEVERITY_ERROR, crlf, NULL},
+    {"slurm-directive-ignored", SEVERITY_ERROR, directive_late, NULL},
+    {"slurm-directive-ignored", SEVERITY_WARNING, directive_misspelt, NULL},
+    {"slurm-directive-ignored", SEVERITY_ERROR, directive_as_command, NULL},
+    {"slurm-directive-ignored", SEVERITY_WARNING, option_after_script, NULL},
+    {"slurm-request-invalid", SEVERITY_ERROR, request_refused, NULL},
+    {"slurm-no-gpu-requested", SEVERITY_WARNING, no_request, "slurm-directive-ignored"},
+    {"slurm-no-gpu-requested", SEVERITY_NOTE, no_request_on_whole_nodes, NULL},
+    {"mig-multiple-slices", SEVERITY_WARNING, several_slices_for_a_task, NULL},
+    {0},
+};

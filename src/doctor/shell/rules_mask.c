@@ -1,0 +1,317 @@
+/* A mask that reaches the program with the wrong value. */
+#include "doctor/shell/queries.h"
+#include "doctor/shell/rules.h"
+
+#include "base/scope.h"
+
+#include <string.h>
+
+static bool sets_mask(const struct assignment *a)
+{
+    return same_string(a->variable->name, MASK_VARIABLE) && a->variable->value;
+}
+
+/* One that a later line rebuilds is only a step on the way. */
+static bool takes_effect(const struct assignment *a)
+{
+    return sets_mask(a) && !a->place.unreachable &&
+           (a->variable->reached || (a->variable->exported && !a->variable->read));
+}
+
+static void mask_malformed(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_ASSIGNMENT (a, script) {
+        const struct variable *v = a->variable;
+        struct mask_problem problem;
+        if (!takes_effect(a) || !is_known(v->value) || strpbrk(v->value, "<$") ||
+            strstr(v->value, "{{") ||
+            (script->source->pasted && !strpbrk(v->value, "0123456789")) ||
+            !mask_value_problem(v->value, &problem))
+            continue;
+        struct text *fix =
+            report(script, findings, v->extent, "the mask is '%.80s': %s", v->value, problem.what);
+        if (*problem.corrected)
+            text_printf(fix, "Write:\n  " MASK_VARIABLE "=%s", problem.corrected);
+        else
+            text_add(fix, "List the GPUs by number or, to use them all:\n  unset " MASK_VARIABLE);
+    }
+}
+
+static bool is_number_list(const char *word)
+{
+    return *word && !word[strspn(word, "0123456789,")];
+}
+
+/* CUDA_VISIBLE_DEVICES=0, 1 python ... */
+static void mask_split_by_space(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_ASSIGNMENT (a, script) {
+        const struct command *c = *a->then;
+        if (!sets_mask(a) || !c)
+            continue;
+        struct extent extent = a->variable->extent;
+        size_t first = same_string(c->name, "export"), end = first;
+        AUTO_TEXT struct text whole = {0};
+        text_add(&whole, a->variable->value);
+        for (; end < c->count && is_number_list(c->args[end].text); end++)
+            text_printf(&whole, " %s", c->args[end].text);
+        if (end == first || !is_known(a->variable->value) ||
+            c->args[first].extent.start > extent.start + extent.length + 2)
+            continue;
+        for (char *at = whole.data; at && (at = strchr(at, ','));)
+            *at = ' ';
+        struct mask_problem problem;
+        bool several = mask_value_problem(text_string(&whole), &problem);
+        text_printf(report(script, findings, extent_join(extent, c->args[end - 1].extent),
+                           "the mask ends at the space, and the shell takes the rest for %s",
+                           first ? "a name" : "a command"),
+                    "Write it without spaces:\n  " MASK_VARIABLE "=%s",
+                    several ? problem.corrected : c->args[first].text);
+    }
+}
+
+static int highest(uint64_t numbers)
+{
+    return numbers ? 63 - __builtin_clzll(numbers) : -1;
+}
+
+static void mask_outside_container(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_COMMAND (c, script) {
+        const struct container *container = c->place.container;
+        const struct variable *mask = own_mask(c);
+        if (!container || container->gpus <= 0 || highest(mask_numbers(mask)) < container->gpus)
+            continue;
+        text_add(report(script, findings, variable_origin(mask)->extent,
+                        "the container has %d GPU%s, numbered from 0, but its mask names GPU %d",
+                        container->gpus, plural(container->gpus), highest(mask_numbers(mask))),
+                 "Remove this setting: the container has only the GPUs that were chosen for it.");
+    }
+}
+
+static void mask_outside_mps(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    const struct command *daemon = NULL;
+    EACH_COMMAND (c, script) {
+        if (starts_mps_daemon(c))
+            daemon = c;
+        else if (same_string(c->name, MPS_CONTROL) && strstr(c->input, "quit"))
+            daemon = NULL;
+        if (!daemon || !is_program(c) ||
+            scope_exported(&c->scope, PIPE_VARIABLE) !=
+                scope_exported(&daemon->scope, PIPE_VARIABLE))
+            continue;
+        int offered = __builtin_popcountll(mask_numbers(own_mask(daemon)));
+        int named = highest(mask_numbers(own_mask(c)));
+        if (offered && named >= offered)
+            text_add(report(script, findings, variable_origin(own_mask(c))->extent,
+                            "the MPS daemon renumbers its %d GPU%s from 0, so its clients have no "
+                            "GPU %d",
+                            offered, plural(offered), named),
+                     "Name the GPUs by UUID on both sides or, after starting the daemon:\n"
+                     "  unset " MASK_VARIABLE);
+    }
+}
+
+static void mask_with_several_slices(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const struct variable *mask = own_mask(c);
+        const char *first = mask ? strstr(mask->value, "MIG") : NULL;
+        if (!first || (is_known(mask->value)
+                           ? !strstr(first, ",MIG-")
+                           : !mentions(mask->value, "paste .tr.n.") && !strchr(mask->value, ',')))
+            continue;
+        text_add(report(script, findings, variable_origin(mask)->extent,
+                        "one process is given several MIG slices, and drivers before R570 show it "
+                        "only the first"),
+                 "Start one process for each slice, or use a larger slice:\n"
+                 "  gpuset each --mig any -- COMMAND ::: ARGUMENTS");
+    }
+}
+
+static bool in_gpu_job(const struct place *place)
+{
+    return !place->managed && !place->container &&
+           (place->step ? place->step->slurm.gpus != 0
+                        : place->job && (place->job->other_scheduler || place->job->slurm.gpus));
+}
+
+static bool numbers_by_rank(const char *value)
+{
+    return mentions(value, "LOCALID LOCAL_RANK LOCALRANKID") && !strstr(value, BEFORE_LAUNCH);
+}
+
+/* Harmless where Slurm constrains devices or the job has the whole node, and harmful elsewhere. */
+enum override { OVERRIDE_NONE, OVERRIDE_BY_CUSTOM, OVERRIDE_HARMFUL };
+
+static enum override override_in_step(const struct assignment *a)
+{
+    const struct slurm_step *step = &a->place.step->slurm;
+    const char *value = a->variable->value;
+    bool by_local_rank = numbers_by_rank(value);
+    if (!by_local_rank && !(mentions(value, "SLURM_PROCID") && step->nodes == 1))
+        return OVERRIDE_HARMFUL;
+    int seen = __builtin_popcountll(slurm_task_gpus(step, 0, 0));
+    bool plain = is_opaque(value) && !strchr(value, '.');
+    return plain && seen && seen < step->tasks_per_node ? OVERRIDE_HARMFUL : OVERRIDE_BY_CUSTOM;
+}
+
+static bool reaches_only_steps(const struct script *script, const struct variable *mask)
+{
+    EACH_PROGRAM (c, script)
+        if (own_mask(c) && variable_origin(own_mask(c)) == mask)
+            return false;
+    return true;
+}
+
+static enum override override_of(const struct script *script, const struct assignment *a)
+{
+    const struct variable *v = a->variable;
+    if (!takes_effect(a) || !in_gpu_job(&a->place) || a->place.guarded ||
+        strstr(v->value, MASK_VARIABLE) || mentions(v->value, "uuid nvidia-smi.-L"))
+        return OVERRIDE_NONE;
+    if (is_known(v->value) ? mask_value_count(v->value) == 0
+                           : !mentions(v->value, "SLURM_ nvidia-smi RANK seq"))
+        return OVERRIDE_NONE;
+    if (a->place.step)
+        return override_in_step(a);
+    if (numbers_by_rank(v->value))
+        return OVERRIDE_BY_CUSTOM;
+    const struct slurm_job *job = &a->place.job->slurm;
+    uint64_t numbers = mask_numbers(v);
+    bool inside = highest(numbers) < job->gpus_per_node || job->gpus_per_node <= 0;
+    if (slurm_has(&job->options, SLURM_EXCLUSIVE) || (inside && job->gpus_per_node >= 8))
+        return is_known(v->value) || !mentions(v->value, "_GPUS") ? OVERRIDE_NONE
+                                                                  : OVERRIDE_BY_CUSTOM;
+    bool restates = inside && __builtin_popcountll(numbers) == job->gpus_per_node;
+    return restates && job->gpus_per_node >= 4 && reaches_only_steps(script, v) ? OVERRIDE_BY_CUSTOM
+                                                                                : OVERRIDE_HARMFUL;
+}
+
+static void report_overrides(const struct script *script, struct findings *findings,
+                             enum override kind, const char *consequence)
+{
+    int seen = 0;
+    EACH_ASSIGNMENT (a, script) {
+        if (!sets_mask(a) || seen++ > 300 || override_of(script, a) != kind)
+            continue;
+        const struct job *job = a->place.job;
+        text_add(report(script, findings, a->variable->extent,
+                        "this replaces the mask that %s set for the job, %s",
+                        job && job->other_scheduler ? job->other_scheduler : "Slurm", consequence),
+                 "Remove it. To give each process its own GPU out of the job's, start it with:\n"
+                 "  gpuset run -- COMMAND");
+    }
+}
+
+static void mask_overrides(const void *facts, struct findings *findings)
+{
+    report_overrides(facts, findings, OVERRIDE_HARMFUL,
+                     "so it may name another job's GPUs, or none");
+}
+
+static void mask_overrides_by_custom(const void *facts, struct findings *findings)
+{
+    report_overrides(facts, findings, OVERRIDE_BY_CUSTOM,
+                     "which is safe only where the job's GPUs are numbered from 0");
+}
+
+static void mask_unset_in_job(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const struct variable *mask = scope_find(&c->scope, MASK_VARIABLE);
+        const struct job *job = c->place.job;
+        if (mask && !mask->value && mask->how == SET_PLAINLY && in_gpu_job(&c->place) && job &&
+            !script->names_mps && !slurm_has(&job->slurm.options, SLURM_EXCLUSIVE) &&
+            job->slurm.gpus_per_node < 8)
+            text_add(report(script, findings, mask->extent,
+                            "this removes the job's mask, so it may use other jobs' GPUs"),
+                     "Remove this line.");
+    }
+}
+
+/* In comments. One model and another is what makes the two orders differ. */
+static bool names_two_models(const struct script *script)
+{
+    static const char *const models[] = {
+        "1030",  "1050",  "1060", "1070",     "1080",  "1650",  "1660",  "2060",  "2070",
+        "2080",  "3060",  "3070", "3080",     "3090",  "4060",  "4070",  "4080",  "4090",
+        "5090",  "A100",  "H100", "V100",     "P100",  "K80",   "K40",   " T4",   "P40",
+        "P620",  "T400",  "T600", "T1000",    "A2000", "A4000", "A5000", "A6000", "L40",
+        "TITAN", "Titan", "GT 7", "Quadro K", "NVS "};
+    size_t found = 0;
+    bool numbered = false;
+    for (size_t i = 0; i < COUNT_OF(models); i++) {
+        for (const struct comment *c = script->comments; c; c = c->next) {
+            const char *text = script->source->text + c->extent.start;
+            if (c->extent.start + c->extent.length > script->source->length)
+                return false;
+            numbered |= !i && (memmem(text, c->extent.length, "nvidia-smi", 10) ||
+                               memmem(text, c->extent.length, "GPU 0", 5) ||
+                               memmem(text, c->extent.length, "GPU 1", 5));
+            if (memmem(text, c->extent.length, models[i], strlen(models[i]))) {
+                found++;
+                break;
+            }
+        }
+    }
+    return found > 1 && numbered;
+}
+
+static bool is_smi_index(const char *value)
+{
+    return !is_known(value) && mentions(value, "nvidia-smi gpustat") &&
+           !mentions(value, "uuid count wc.-l seq") && !strstr(value, "GPU-") &&
+           !strstr(value, "MIG") && !strstr(value, MASK_VARIABLE);
+}
+
+static void order_not_pci(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    bool mixed = names_two_models(script);
+    EACH_PROGRAM (c, script) {
+        const struct variable *mask = own_mask(c);
+        const struct variable *order = scope_exported(&c->scope, ORDER_VARIABLE);
+        if (!mask || c->place.job || (order && !same_string(order->value, "FASTEST_FIRST")) ||
+            !(is_smi_index(mask->value) || (mixed && mask_numbers(mask))))
+            continue;
+        text_add(report(script, findings, variable_origin(mask)->extent,
+                        "nvidia-smi numbers GPUs by bus and CUDA puts the fastest first, so among "
+                        "different models this likely names the wrong one"),
+                 "Before it, add:\n  export " ORDER_VARIABLE "=PCI_BUS_ID");
+    }
+}
+
+static void order_unknown(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_ASSIGNMENT (a, script) {
+        const struct variable *v = a->variable;
+        if (same_string(v->name, ORDER_VARIABLE) && v->value && *v->value && is_known(v->value) &&
+            !word_in(v->value, "PCI_BUS_ID FASTEST_FIRST"))
+            text_add(
+                report(script, findings, v->extent, "CUDA knows no device order '%.40s'", v->value),
+                "Write:\n  " ORDER_VARIABLE "=PCI_BUS_ID");
+    }
+}
+
+const struct rule shell_mask_rules[] = {
+    {"mask-invalid", SEVERITY_ERROR, mask_malformed, NULL},
+    {"mask-invalid", SEVERITY_ERROR, mask_split_by_space, NULL},
+    {"mask-invalid", SEVERITY_ERROR, mask_outside_container, NULL},
+    {"mask-invalid", SEVERITY_WARNING, mask_outside_mps, NULL},
+    {"mig-multiple-slices", SEVERITY_WARNING, mask_with_several_slices, NULL},
+    {"mask-overrides-allocation", SEVERITY_WARNING, mask_overrides, "slurm-tasks-share-gpu"},
+    {"mask-overrides-allocation", SEVERITY_NOTE, mask_overrides_by_custom, NULL},
+    {"mask-overrides-allocation", SEVERITY_WARNING, mask_unset_in_job, NULL},
+    {"device-order", SEVERITY_WARNING, order_not_pci, "var-misspelt"},
+    {"device-order", SEVERITY_WARNING, order_unknown, NULL},
+    {0},
+};

@@ -1,0 +1,242 @@
+/* Processes and GPUs that do not match: a device that is not there, or one taken twice. */
+#include "doctor/shell/queries.h"
+#include "doctor/shell/rules.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define DEVICE_OPTIONS                                                                             \
+    "--gpu -gpu --gpu_id --gpu-id -gpu_id --gpuid --gpu_ids --gpu-ids --device --device_id "       \
+    "--device-id --device_ids --device-ids --cuda_device --cuda-device --gpu_index --gpu-index "   \
+    "--local_rank --local-rank -gpu_ranks --gpu_ranks --main-gpu"
+
+static void too_many_workers(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        struct workers workers = workers_of(c);
+        struct visible visible = visible_gpus(c);
+        if (!workers.launcher) {
+            workers.option = option_value(c, "--tensor-parallel-size --tensor_parallel_size -tp "
+                                             "--tp-size --tp -world_size --trainer.devices");
+            workers.per_node = value_count(workers.option.text);
+            if (find_mention(c, "ray nodes master_ip") || ranks_per_node(c) != 1 ||
+                (c->place.job && c->place.job->slurm.nodes != 1))
+                continue;
+        }
+        /* deepspeed --num_gpus discards the mask. */
+        if (visible.count < 0 || workers.per_node <= visible.count || find_mention(c, "gloo") ||
+            (own_mask(c) && same_string(c->name, "deepspeed")))
+            continue;
+        struct text *fix =
+            report(script, findings, workers.option.extent,
+                   "this starts %d workers on a node, but %s %d GPU%s, so the rest ask for "
+                   "devices that do not exist",
+                   workers.per_node, visible.reason, visible.count, plural(visible.count));
+        text_printf(fix, "Give it %d GPUs, or start one worker for each GPU.", workers.per_node);
+        if (workers.launcher && same_string(workers.launcher, "torchrun"))
+            text_printf(fix, "\n  --nproc_per_node=%d", visible.count);
+    }
+}
+
+/* The highest N of the cuda:N in the word, or -1. */
+static int cuda_ordinal(const char *word)
+{
+    long most = -1;
+    for (const char *at = word; (at = strstr(at, "cuda:")); at++) {
+        char *end;
+        long number = isdigit((unsigned char)at[5]) ? strtol(at + 5, &end, 10) : -1;
+        if (number > most && number < 64 && !strchr(".-", *end ? *end : ' ') &&
+            (at == word || at[-1] != '/'))
+            most = number;
+    }
+    return (int)most;
+}
+
+static int highest_listed(const char *list)
+{
+    if (!list || !*list || list[strspn(list, "0123456789,")])
+        return -1;
+    const char *comma = strrchr(list, ',');
+    return value_count(comma ? comma + 1 : list);
+}
+
+static void report_ordinal(const struct script *script, struct findings *findings,
+                           const struct command *c, struct extent extent, const char *doubt)
+{
+    struct visible visible = visible_gpus(c);
+    struct text *fix = report(script, findings, extent,
+                              "%s %d GPU%s, numbered from 0 inside the program, so this %sasks for "
+                              "one that does not exist",
+                              visible.reason, visible.count, plural(visible.count), doubt);
+    if (visible.count == 1)
+        text_add(fix, "Ask for device 0: it is the GPU that was chosen.");
+    else
+        text_printf(fix, "Ask for a device from 0 to %d.", visible.count - 1);
+}
+
+static void ordinal_too_high(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        int visible = visible_gpus(c).count;
+        for (size_t i = 1; visible > 0 && i < c->count; i++)
+            if (cuda_ordinal(c->args[i].text) >= visible)
+                report_ordinal(script, findings, c, c->args[i].extent, "");
+    }
+}
+
+/* Some programs make their own mask of such an option, so it is only likely. */
+static void device_option_too_high(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        int visible = visible_gpus(c).count;
+        struct arg option = option_value(c, DEVICE_OPTIONS);
+        if (visible < 0 || !option.text)
+            continue;
+        int highest = highest_listed(option.text);
+        /* --gpu 1 is as often a count or a switch. */
+        bool ambiguous =
+            highest == visible && value_count(option.text) >= 0 &&
+            option_value(c, "--gpu -gpu").text &&
+            !(own_mask(c) && same_string(own_mask(c)->value, option.text) && highest > 1);
+        bool by_rank = is_opaque(option.text) && mentions(option.text, "LOCALID LOCAL_RANK") &&
+                       !strchr(option.text, '.') && ranks_per_node(c) > visible;
+        if ((highest >= visible && !ambiguous) || by_rank)
+            report_ordinal(script, findings, c, option.extent, "likely ");
+    }
+}
+
+static const char *const own_gpu_advice =
+    "Start one rank for each GPU, and let gpuset give each its own:\n  gpuset run -- COMMAND";
+
+static void rank_expanded_early(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        if ((!c->place.step && !c->place.ranks) || ranks_per_node(c) == 1 || c->place.managed)
+            continue;
+        const struct variable *mask = own_mask(c);
+        if (!mask && c->place.step && c->place.step->slurm.binding <= BIND_OFF)
+            mask = c->place.step->replaced_mask;
+        struct arg where = option_value(c, DEVICE_OPTIONS);
+        if (mask && strstr(mask->value, BEFORE_LAUNCH))
+            where = (struct arg){mask->value, variable_origin(mask)->extent};
+        if (where.text && strstr(where.text, BEFORE_LAUNCH))
+            text_add(report(script, findings, where.extent,
+                            "this shell expands the rank's variable before there are any ranks, so "
+                            "they all get the same GPU"),
+                     "Leave it to each rank, in single quotes after bash -c, or put this before "
+                     "the program:\n  gpuset run --");
+    }
+}
+
+static void ranks_on_one_gpu(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        int ranks = ranks_per_node(c);
+        struct visible visible = visible_gpus(c);
+        if (ranks < 2 || visible.count < 0 || ranks <= visible.count || script->names_mps ||
+            (!c->place.ranks && !own_mask(c)) || shares_gpus_by_design(c))
+            continue;
+        bool wants_one_each = starts_with(c->name, "python") || ipc_evidence(script, c);
+        if (wants_one_each || (visible.count == 1 && own_mask(c)))
+            text_add(report(script, findings,
+                            c->place.ranks ? c->place.ranks->extent
+                                           : variable_origin(own_mask(c))->extent,
+                            "%d ranks start on a node, but %s %d GPU%s, so they likely share",
+                            ranks, visible.reason, visible.count, plural(visible.count)),
+                     own_gpu_advice);
+    }
+}
+
+static void ranks_given_one_device(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        struct workers workers = workers_of(c);
+        const struct slurm_step *step = sound_step(c);
+        const struct variable *mask = own_mask(c);
+        int ranks = workers.launcher ? workers.per_node : ranks_per_node(c);
+        struct arg option = option_value(c, "--device --gpu_id --gpu-id --device_id --device-id "
+                                            "--local_rank --local-rank");
+        if (ranks < 2 || !option.text || c->place.managed || script->names_mps ||
+            (step && step->binding > BIND_OFF) || (mask && !is_known(mask->value)) ||
+            visible_gpus(c).count == 1 || ends_with(c->name, ".sh") || shares_gpus_by_design(c))
+            continue;
+        const char *ordinal = after_prefix(option.text, "cuda:");
+        if (value_count(ordinal ? ordinal : option.text) >= 0)
+            text_add(report(script, findings, option.extent,
+                            "all %d ranks are given this one device, so they likely share it",
+                            ranks),
+                     "Remove it, and let each rank choose its device by its local rank.");
+    }
+}
+
+static void launcher_in_each_rank(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        struct workers workers = workers_of(c);
+        if (c->place.ranks && c->place.ranks->per_node > 1 && workers.launcher &&
+            workers.per_node > 1 && !c->place.managed &&
+            (!own_mask(c) || mask_numbers(own_mask(c))))
+            text_printf(report(script, findings, c->place.ranks->extent,
+                               "each of %d ranks starts its own %s, and their workers take the "
+                               "same GPUs",
+                               c->place.ranks->per_node, workers.launcher),
+                        "Start one %s on each node.", workers.launcher);
+    }
+}
+
+static const char *rank_of(const struct command *c, const char *name, const char *options)
+{
+    const struct variable *variable = scope_exported(&c->scope, name);
+    const char *value = variable ? variable->value : option_value(c, options).text;
+    return value && is_known(value) ? value : NULL;
+}
+
+static const char *mask_text(const struct command *c)
+{
+    return own_mask(c) ? own_mask(c)->value : "";
+}
+
+/* for r in 0 1; do RANK=$r python ... & done */
+static void ranks_started_by_hand(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const struct command *other = c->beside ? c->beside->command : NULL;
+        if (!other || c->place.step || c->place.managed || c->place.barrier.text ||
+            script->names_mps || find_mention(c, "gloo cpu"))
+            continue;
+        const char *ranks[] = {rank_of(c, "RANK", "--rank --node_rank --node-rank"),
+                               rank_of(other, "RANK", "--rank --node_rank --node-rank")};
+        const char *locals[] = {rank_of(c, "LOCAL_RANK", DEVICE_OPTIONS),
+                                rank_of(other, "LOCAL_RANK", DEVICE_OPTIONS)};
+        if (!ranks[0] || !ranks[1] || same_string(ranks[0], ranks[1]) || !is_known(mask_text(c)) ||
+            !same_string(mask_text(c), mask_text(other)))
+            continue;
+        if (visible_gpus(c).count == 1 || workers_of(c).launcher ||
+            (locals[0] && locals[1] && same_string(locals[0], locals[1])))
+            text_add(report(script, findings,
+                            own_mask(c) ? variable_origin(own_mask(c))->extent : c->args->extent,
+                            "ranks %s and %s run side by side on the same GPU", ranks[1], ranks[0]),
+                     own_gpu_advice);
+    }
+}
+
+const struct rule shell_rank_rules[] = {
+    {"ordinal-out-of-range", SEVERITY_ERROR, too_many_workers, "slurm-tasks-share-gpu"},
+    {"ordinal-out-of-range", SEVERITY_ERROR, ordinal_too_high, NULL},
+    {"ordinal-out-of-range", SEVERITY_WARNING, device_option_too_high, NULL},
+    {"ranks-share-gpu", SEVERITY_WARNING, rank_expanded_early, NULL},
+    {"ranks-share-gpu", SEVERITY_WARNING, ranks_on_one_gpu, "device-busy"},
+    {"ranks-share-gpu", SEVERITY_WARNING, ranks_given_one_device, NULL},
+    {"ranks-share-gpu", SEVERITY_WARNING, launcher_in_each_rank, NULL},
+    {"ranks-share-gpu", SEVERITY_WARNING, ranks_started_by_hand, NULL},
+    {0},
+};

@@ -1,0 +1,19 @@
+#include "doctor/shell/shell.h"
+
+#include "base/scope.h"
+#include "doctor/shell/rules.h"
+#include "doctor/shell/script.h"
+
+int doctor_shell(const struct source *source, const struct doctor_options *options,
+                 struct findings *findings, struct error *err)
+{
+    static const struct rule *const tables[] = {shell_environment_rules, shell_mask_rules,
+                                                shell_rank_rules,        shell_device_rules,
+                                                shell_job_rules,         shell_step_rules};
+    __attribute__((cleanup(script_free))) struct script script = {0};
+    if (script_read(&script, source, options->slurm_version, err) < 0)
+        return -1;
+    for (size_t i = 0; i < COUNT_OF(tables); i++)
+        rules_apply(tables[i], &script, findings);
+    return findings->failed ? FAIL_NO_MEMORY(err) : 0;
+}

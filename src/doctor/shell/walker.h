@@ -1,0 +1,98 @@
+/* What the files that turn a syntax tree into facts share. Nothing is ever run. */
+#pragma once
+
+#include "base/scope.h"
+#include "doctor/shell/script.h"
+
+enum truth { NO, YES, MAYBE };
+
+struct args {
+    struct arg *items; /* the owner frees them */
+    size_t count;
+};
+
+static inline void args_free(struct args *args)
+{
+    drop_memory(&args->items);
+}
+
+#define AUTO_ARGS __attribute__((cleanup(args_free)))
+
+/* What differs between the branches of a test. */
+struct state {
+    struct scope scope;
+    const struct running *running;
+    enum { FLOW_ON, FLOW_CONTINUE, FLOW_BREAK, FLOW_RETURN, FLOW_EXIT } flow;
+    bool exports_all;
+};
+
+struct function {
+    const struct node *node;
+    struct origin {
+        const char *text;     /* that the tree was parsed from */
+        struct extent within; /* the bytes of the file that gave it */
+    } origin;
+    bool called, active;
+    struct function *next;
+};
+
+struct walker {
+    struct script *script;
+    struct pool *pool;
+    struct origin origin;
+    struct state state;
+    struct place place;
+    const struct running *inherited; /* not this shell's to wait for */
+    const struct arg *parameters;    /* $1 and on; NULL if they come from outside */
+    size_t parameter_count;
+    struct function *functions;
+    struct command **next_command, *last_program;
+    struct assignment **next_assignment;
+    struct job **next_job;
+    struct arg input;
+    struct text *output; /* NULL unless it is captured */
+    size_t steps;
+    unsigned shells;
+    int depth;
+    bool printing, tested_scheduler, too_deep;
+};
+
+/* walk.c */
+bool walker_stopped(const struct walker *w);
+/* From a place in the text being walked to one in the file. */
+struct extent locate(const struct walker *w, struct extent extent);
+enum truth walk_list(struct walker *w, const struct node *list);
+enum truth walk_subshell(struct walker *w, const struct node *list);
+/* Parses a value and walks it: in this shell, as eval does, or as a script of its own. */
+void walk_text(struct walker *w, struct arg text);
+void walk_script(struct walker *w, struct arg text, struct job *submitted);
+bool call_function(struct walker *w, const struct arg *args, size_t count);
+
+/* expand.c */
+void expand_word(struct walker *w, const struct word *word, struct args *args);
+/* Without splitting, and without the NAME= of an assignment. */
+const char *expand_value(struct walker *w, const struct word *word);
+const char *variable_value(struct walker *w, const char *name);
+
+/* arithmetic.c */
+const char *evaluate(struct walker *w, const char *expression);
+
+/* builtins.c */
+enum truth run_simple(struct walker *w, const struct node *node);
+void assign(struct walker *w, struct variable variable);
+/* One that the text does not spell: by Slurm, by a loop, by `read`. NULL unsets. */
+void provide(struct walker *w, const char *name, const char *value, bool exported);
+const struct arg *keep_args(struct walker *w, const struct arg *args, size_t count);
+const char *join_args(struct walker *w, const struct arg *args, size_t count);
+
+/* launch.c, launch_slurm.c and launch_container.c. The enter_ functions take a wrapper's words,
+ * change the place and the scope as it would, and return how many words were its own. */
+void launch(struct walker *w, const struct arg *args, size_t count);
+/* NAME=VALUE, or a NAME whose value comes from `outer`. */
+void pass_variable(struct walker *w, struct arg setting, const struct scope *outer);
+void clear_environment(struct walker *w, struct arg barrier);
+struct job *read_job(struct walker *w, const struct syntax *syntax, struct job *submitted);
+size_t enter_srun(struct walker *w, const struct arg *args, size_t count);
+size_t enter_sbatch(struct walker *w, const struct arg *args, size_t count);
+size_t enter_docker(struct walker *w, const struct arg *args, size_t count);
+size_t enter_apptainer(struct walker *w, const struct arg *args, size_t count);
