@@ -106,6 +106,21 @@ char *text_take(struct text *text)
     return string;
 }
 
+char **text_to_words(const struct text *text)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < text->length; at += strlen(text->data + at) + 1)
+        count++;
+    char **words = text->failed ? NULL : malloc((count + 1) * sizeof *words + text->length + 1);
+    if (!words)
+        return NULL;
+    char *next = memcpy(words + count + 1, text_string(text), text->length + 1);
+    for (size_t i = 0; i < count; i++, next += strlen(next) + 1)
+        words[i] = next;
+    words[count] = NULL;
+    return words;
+}
+
 void text_free(struct text *text)
 {
     free(text->data);

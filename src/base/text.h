@@ -26,6 +26,8 @@ void text_drop_front(struct text *text, size_t count);
 const char *text_string(const struct text *text);
 /* The caller frees the result, which is NULL if an allocation failed. */
 char *text_take(struct text *text);
+/* Of strings that each end in a NUL, an argv in one block that the caller frees; or NULL. */
+char **text_to_words(const struct text *text);
 void text_free(struct text *text);
 
 #define AUTO_TEXT __attribute__((cleanup(text_free)))

@@ -2,4 +2,8 @@
 #pragma once
 
 int command_doctor(int argc, char **argv);
+int command_ls(int argc, char **argv);
+int command_run(int argc, char **argv);
+int command_release(int argc, char **argv);
+int command_which(int argc, char **argv);
 int command_help(int argc, char **argv);

@@ -35,6 +35,11 @@ json_t *json_number_or_null(int64_t number)
     return number < 0 ? json_null() : json_integer(number);
 }
 
+json_t *json_flag_or_null(int flag)
+{
+    return flag < 0 ? json_null() : json_boolean(flag);
+}
+
 void json_append(json_t **array, json_t *item)
 {
     if (json_array_append_new(*array, item) < 0) {

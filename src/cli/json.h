@@ -12,6 +12,8 @@ json_t *json_text(const char *string);
 json_t *json_text_or_null(const char *string);
 /* null if negative. */
 json_t *json_number_or_null(int64_t number);
+/* A boolean, or null if negative. */
+json_t *json_flag_or_null(int flag);
 /* Appends `item`. If memory is short, `*array` becomes NULL, and so does whatever packs it. */
 void json_append(json_t **array, json_t *item);
 

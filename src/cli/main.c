@@ -2,6 +2,8 @@
 #include "cli/commands.h"
 #include "cli/output.h"
 
+#include <fcntl.h>
+
 #define VERSION "0.1.0"
 
 static const struct command {
@@ -9,6 +11,10 @@ static const struct command {
     int (*run)(int argc, char **argv);
     const char *summary; /* NULL for gpuset's own helpers, which are no interface */
 } commands[] = {
+    {"ls", command_ls, "GPUs, slices, who holds them, who waits"},
+    {"run", command_run, "lease a free GPU and become a command"},
+    {"release", command_release, "end your own lease, or leave the queue"},
+    {"which", command_which, "what CUDA itself gives this process"},
     {"doctor", command_doctor, "why a program misses its GPU: the cause and the fix"},
     {"help", command_help, "this list, or the options of one command"},
 };
@@ -51,8 +57,17 @@ int command_help(int argc, char **argv)
     return command ? command->run(2, (char *[]){argv[1], option, NULL}) : EXIT_USAGE;
 }
 
+/* Else a record could get the number of a closed standard stream, and our messages with it. */
+static void plug_closed_streams(void)
+{
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY | O_CLOEXEC);
+}
+
 int main(int argc, char **argv)
 {
+    plug_closed_streams();
     if (argc < 2) {
         print_commands(stderr);
         return EXIT_USAGE;

@@ -6,12 +6,17 @@
 
 #include <limits.h>
 
-bool list_has(const struct device_list *list, int device)
+int list_position(const struct device_list *list, int device)
 {
     for (int i = 0; i < list->count; i++)
         if (list->at[i] == device)
-            return true;
-    return false;
+            return i;
+    return -1;
+}
+
+bool list_has(const struct device_list *list, int device)
+{
+    return list_position(list, device) >= 0;
 }
 
 void list_add(struct device_list *list, int device)

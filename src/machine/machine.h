@@ -72,6 +72,8 @@ struct device_list {
     short at[MOST_DEVICES];
 };
 
+/* Or -1. */
+int list_position(const struct device_list *list, int device);
 bool list_has(const struct device_list *list, int device);
 /* Does nothing if it is there already. */
 void list_add(struct device_list *list, int device);

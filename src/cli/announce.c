@@ -1,0 +1,97 @@
+#include "cli/announce.h"
+
+#include "base/cpus.h"
+#include "base/quote.h"
+#include "base/units.h"
+#include "cli/output.h"
+#include "launch/hints.h"
+#include "machine/host.h"
+#include "machine/mask.h"
+
+void text_add_booking(struct text *text, const struct booking *booking)
+{
+    if (booking->vram)
+        text_add(text, format_size(booking->vram).text);
+    else
+        text_printf(text, "1/%d", booking->share);
+}
+
+static void add_devices(struct text *text, const struct machine *machine,
+                        const struct device_list *devices)
+{
+    const struct device *first = &machine->devices[devices->at[0]];
+    bool alike = *short_name(first);
+    for (int i = 1; i < devices->count; i++)
+        alike &= same_string(first->name, machine->devices[devices->at[i]].name);
+    text_printf(text, "%s%s ", first->is_slice ? "slice" : "GPU", plural(devices->count));
+    text_add_ids(text, machine, devices);
+    if (alike)
+        text_printf(text, " (%s)", short_name(first));
+}
+
+static void say_hints(const struct acquisition *acquisition, char *const command[])
+{
+    const struct machine *machine = acquisition->site->observer.machine;
+    const struct seat *seat = &acquisition->seat;
+    const struct rank *rank = &acquisition->rank;
+    const char *hint = command_hint(command);
+    if (hint)
+        say("hint: %s", hint);
+    struct device_list seen;
+    mask_visible(machine, &(struct mask){.named = seat->visible}, &seen);
+    if (seen.count < seat->visible.count)
+        say("hint: with driver %s one process sees only %d of these %d devices; give each slice "
+            "its own process, with a nested gpuset run or gpuset each",
+            machine->driver, seen.count, seat->visible.count);
+    if (rank->indexes_by_rank && rank->binding != BOUND && seen.count < rank->size)
+        say("hint: each rank sees %d device%s, so set_device(LOCAL_RANK) will fail; use LOCAL_RANK "
+            "modulo the device count",
+            seen.count, plural(seen.count));
+}
+
+void announce_seat(const struct acquisition *acquisition, char *const command[])
+{
+    const struct machine *machine = acquisition->site->observer.machine;
+    const struct booking *booking = &acquisition->settings->request.booking;
+    const struct seat *seat = &acquisition->seat;
+    const struct rank *rank = &acquisition->rank;
+    AUTO_TEXT struct text line = {0};
+    if (rank->size > 1)
+        text_printf(&line, "rank %d: ", rank->global == UNKNOWN ? rank->local : rank->global);
+    add_devices(&line, machine, &seat->own);
+    text_printf(&line, ", lease %s", seat->lease.id);
+    if (!is_whole(booking) && machine->devices[seat->own.at[0]].compute_mode == MODE_EXCLUSIVE) {
+        text_add(&line, ", not shared because it is in exclusive mode");
+    } else if (!is_whole(booking)) {
+        text_add(&line, ", ");
+        text_add_booking(&line, booking);
+        text_add(&line, " booked (not enforced)");
+    }
+    if (seat->has_cpus) {
+        text_add(&line, ", CPUs ");
+        text_add_cpus(&line, &seat->cpus);
+    }
+    say("%s", text_string(&line));
+    if (rank->local == 0)
+        say_hints(acquisition, command);
+}
+
+void print_plan(const struct acquisition *acquisition)
+{
+    const struct machine *machine = acquisition->site->observer.machine;
+    const struct seat *seat = &acquisition->seat;
+    const struct rank *rank = &acquisition->rank;
+    cpu_set_t cpus = seat->cpus;
+    if (!seat->has_cpus)
+        sched_getaffinity(0, sizeof cpus, &cpus);
+    AUTO_TEXT struct text line = {0};
+    text_add(&line, "host=");
+    text_add_printable(&line, host_name().text);
+    text_printf(&line, " rank=%d device=", rank->global == UNKNOWN ? rank->local : rank->global);
+    text_add_ids(&line, machine, &seat->own);
+    text_add(&line, " cores=");
+    text_add_cpus(&line, &cpus);
+    text_add(&line, " uuid=");
+    text_add_uuids(&line, machine, &seat->own);
+    puts(text_string(&line));
+}

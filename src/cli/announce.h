@@ -1,0 +1,11 @@
+/* What run says about the seat that it got. */
+#pragma once
+
+#include "cli/acquire.h"
+
+/* One line that names the devices, then any hints. */
+void announce_seat(const struct acquisition *acquisition, char *const command[]);
+/* --dry-run's line, on standard output. */
+void print_plan(const struct acquisition *acquisition);
+/* The words for a booking: "10G", "1/4". */
+void text_add_booking(struct text *text, const struct booking *booking);

@@ -1,0 +1,27 @@
+/* The REQUEST options, which run and each share. */
+#pragma once
+
+#include "cli/options.h"
+#include "launch/seat.h"
+#include "launch/supervise.h"
+#include "place/need.h"
+
+struct launch_settings {
+    struct request request;
+    struct limits limits;
+    enum id_form ids;
+    int64_t wait; /* UNKNOWN unless an option or GPUSET_WAIT gave it */
+    const char *note;
+    bool bind_cpus, dry_run, verbose, quiet;
+};
+
+extern const struct option_row request_options[];
+/* A command's own long options are numbered from here. */
+enum { OPTION_OF_COMMAND = OPTION_LONG_ONLY + 100 };
+
+struct launch_settings launch_defaults(void);
+int request_option(int key, const char *value, struct launch_settings *settings, struct error *err);
+/* After the last option: reads GPUSET_WAIT, and refuses options that contradict each other. */
+int launch_settings_finish(struct launch_settings *settings, struct error *err);
+/* What a look at the machine must include for this request. */
+unsigned observations_for(const struct request *request, int ranks);

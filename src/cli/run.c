@@ -1,0 +1,151 @@
+/* gpuset run: lease devices and become the command. */
+#include "base/quote.h"
+#include "base/scope.h"
+#include "base/units.h"
+#include "cli/announce.h"
+#include "cli/commands.h"
+#include "cli/driver_deadline.h"
+#include "cli/exec.h"
+#include "cli/output.h"
+#include "launch/hints.h"
+
+#include <string.h>
+
+enum { RANKS = OPTION_OF_COMMAND };
+
+static const struct option_row run_options[] = {
+    {RANKS, "ranks", "own|first|all", "what a rank sees: its own devices, those first, or all"},
+    {0},
+};
+
+static const struct usage usage = {
+    .command = "run",
+    .arguments = "[OPTIONS] [--] [COMMAND...]",
+    .summary = "Lease a free GPU, waiting in turn if there is none, and become COMMAND.\n"
+               "{uuids} in COMMAND becomes the leased UUIDs.",
+    .tables = {request_options, run_options},
+    .examples = "  gpuset run -- python train.py\n"
+                "  gpuset run --vram 10G -- python eval.py\n"
+                "  gpuset run -G 4 -- torchrun --nproc-per-node 4 train.py\n"
+                "  srun gpuset run -- ./solver\n",
+    .runs_command = true,
+    .error_status = EXIT_CANNOT_LAUNCH,
+};
+
+struct run_settings {
+    struct launch_settings launch;
+    enum rank_view view;
+};
+
+static int take_option(int key, const char *value, void *context, struct error *err)
+{
+    struct run_settings *settings = context;
+    if (key != RANKS)
+        return request_option(key, value, &settings->launch, err);
+    settings->view = same_string(value, "own")     ? VIEW_OWN
+                     : same_string(value, "first") ? VIEW_FIRST
+                     : same_string(value, "all")   ? VIEW_ALL
+                                                   : VIEW_DEFAULT;
+    return settings->view ? 0 : FAIL(err, EINVAL, "'%s' is not own, first or all", value);
+}
+
+/* The words with {uuids} filled in, in one block. */
+static char **fill_in_uuids(char *const words[], const struct seat *seat,
+                            const struct machine *machine)
+{
+    AUTO_TEXT struct text filled = {0};
+    for (size_t i = 0; words[i]; i++) {
+        const char *rest = words[i];
+        for (const char *mark; (mark = strstr(rest, "{uuids}")); rest = mark + strlen("{uuids}")) {
+            text_add_bytes(&filled, rest, (size_t)(mark - rest));
+            text_add_uuids(&filled, machine, &seat->own);
+        }
+        text_add_bytes(&filled, rest, strlen(rest) + 1);
+    }
+    return text_to_words(&filled);
+}
+
+static void say_details(const struct site *site, char *const environment[])
+{
+    say("the ledger is %s", site->ledger.path);
+    for (size_t i = 0; environment[i]; i++)
+        if (starts_with(environment[i], "CUDA_VISIBLE_DEVICES=") ||
+            starts_with(environment[i], "GPUSET_UUIDS="))
+            say("%s", environment[i]);
+}
+
+static int launch(struct acquisition *acquisition, char *const command[])
+{
+    const struct launch_settings *settings = acquisition->settings;
+    const struct machine *machine = acquisition->site->observer.machine;
+    struct seat *seat = &acquisition->seat;
+    struct error err = {ENOMEM, "out of memory"};
+    enum id_form ids =
+        settings->ids == IDS_AUTOMATIC && starts_container(command) ? IDS_UUID : settings->ids;
+    AUTO_FREE char **words = fill_in_uuids(command, seat, machine);
+    AUTO_FREE char **environment = seat_environment(seat, machine, ids, &err);
+    if (!words || !environment) {
+        say("%s", err.text);
+        return EXIT_CANNOT_LAUNCH;
+    }
+    if (settings->dry_run) {
+        print_plan(acquisition);
+        return 0;
+    }
+    if (!settings->quiet)
+        announce_seat(acquisition, command);
+    if (settings->verbose)
+        say_details(acquisition->site, environment);
+    if (seat->has_cpus && sched_setaffinity(0, sizeof seat->cpus, &seat->cpus) < 0)
+        say("cannot bind to the CPUs near the devices: %s", strerror(errno));
+    /* If no high descriptor is to be had, the pid alone keeps the lease alive. */
+    dup2(seat->lease.fd, lock_descriptor());
+    if (!settings->limits.timeout && !settings->limits.kill_leftovers)
+        return become(words, environment);
+    return run_within_limits(words, environment, &settings->limits, &seat->lease,
+                             acquisition->command);
+}
+
+static int run(const struct run_settings *settings, char *const command[])
+{
+    lock_descriptor();
+    if (guard_against_hung_driver(EXIT_CANNOT_LAUNCH) < 0)
+        return EXIT_CANNOT_LAUNCH;
+    AUTO_TEXT struct text shown = {0};
+    text_add_command(&shown, command);
+    struct site site;
+    struct acquisition acquisition = {.settings = &settings->launch,
+                                      .view = settings->view,
+                                      .command = text_string(&shown),
+                                      .site = &site};
+    rank_detect(&acquisition.rank);
+    struct error err;
+    int status = EXIT_CANNOT_LAUNCH;
+    if (site_open(&site, observations_for(&settings->launch.request, acquisition.rank.size),
+                  !settings->launch.dry_run, &err) < 0) {
+        say("%s", err.text);
+    } else {
+        observer_close(&site.observer);
+        status = acquire_seat(&acquisition);
+        observer_close(&site.observer);
+        if (status == 0)
+            status = launch(&acquisition, command);
+    }
+    site_close(&site);
+    return status;
+}
+
+int command_run(int argc, char **argv)
+{
+    struct run_settings settings = {.launch = launch_defaults()};
+    char **command = argv + options_parse(&usage, argc, argv, take_option, &settings);
+    struct error err;
+    if (launch_settings_finish(&settings.launch, &err) < 0)
+        return usage_error(&usage, "%s", err.text);
+    if (command[0])
+        return run(&settings, command);
+    if (!isatty(STDIN_FILENO) && !settings.launch.dry_run)
+        return usage_error(&usage, "there is no command, and no terminal for a shell");
+    char fallback[] = "/bin/sh", *shell = getenv("SHELL");
+    return run(&settings, (char *[]){shell && *shell ? shell : fallback, NULL});
+}

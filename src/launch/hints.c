@@ -1,0 +1,89 @@
+#include "launch/hints.h"
+
+#include "base/scope.h"
+#include "base/text.h"
+
+#include <string.h>
+
+#define DOCKER_HINT                                                                                \
+    "this --gpus or device option gives the container GPUs outside the lease; write --gpus "       \
+    "'\"device={uuids}\"' instead"
+#define DEEPSPEED_HINT                                                                             \
+    "with --num_gpus, --include, --exclude, --num_nodes or a host file, deepspeed ignores the "    \
+    "mask and leaves the lease; drop the option and use gpuset run -G N"
+
+static const struct {
+    const char *programs, *options; /* words between spaces; any later word may be the option */
+    const char *hint;
+} traps[] = {
+    {" docker podman nerdctl ", " --gpus NVIDIA_VISIBLE_DEVICES nvidia.com/gpu ", DOCKER_HINT},
+    {" deepspeed ds ", " --num_gpus --num_accelerators --include --exclude --num_nodes --hostfile ",
+     DEEPSPEED_HINT},
+    {" nvidia-smi ", NULL,
+     "nvidia-smi ignores the mask and lists every GPU; gpuset which shows what CUDA gives"},
+};
+
+static bool is_among(const char *list, const char *word)
+{
+    size_t length = strlen(word);
+    for (const char *at = list; length && (at = strstr(at, word)); at++)
+        if (at > list && at[-1] == ' ' && at[length] == ' ')
+            return true;
+    return false;
+}
+
+/* The words of a command and of any script among them, each ended by a NUL. */
+static void split(char *const words[], struct text *pieces)
+{
+    for (size_t i = 0; words[i]; i++)
+        text_add_bytes(pieces, words[i], strlen(words[i]) + 1);
+    for (size_t at = 0; at < pieces->length; at++)
+        if (strchr(" \t\n;|&()='\"", pieces->data[at]))
+            pieces->data[at] = '\0';
+}
+
+static bool has_trap(const struct text *pieces, const char *programs, const char *options)
+{
+    bool running = false, trapped = false;
+    for (size_t at = 0; at < pieces->length; at += strlen(pieces->data + at) + 1) {
+        const char *piece = pieces->data + at;
+        if (strstr(piece, "{uuids}") || strstr(piece, "GPUSET_UUIDS"))
+            return false;
+        running |= is_among(programs, base_name(piece));
+        trapped |= running && (!options || is_among(options, piece));
+    }
+    return trapped;
+}
+
+const char *command_hint(char *const words[])
+{
+    AUTO_TEXT struct text pieces = {0};
+    split(words, &pieces);
+    for (size_t i = 0; i < COUNT_OF(traps); i++)
+        if (has_trap(&pieces, traps[i].programs, traps[i].options))
+            return traps[i].hint;
+    return NULL;
+}
+
+bool starts_container(char *const words[])
+{
+    const char *program = same_string(words[0], "sudo") && words[1] ? words[1] : words[0];
+    return is_among(traps[0].programs, base_name(program));
+}
+
+int text_add_exec_failure(struct text *text, const char *program, int code)
+{
+    bool is_path = strchr(program, '/'), exists = access(program, F_OK) == 0;
+    text_printf(text, "%s: %s", program, code == ENOENT ? "command not found" : strerror(code));
+    if (code != ENOENT)
+        return 126;
+    if (exists && is_path)
+        text_add(text, "; the interpreter on its first line is missing, or that line ends in CRLF");
+    else if (exists)
+        text_printf(text, "; for the file here, write ./%s", program);
+    else if (strchr(program, ' '))
+        text_add(text, "; give its words without quotes, or run it with sh -c");
+    else if (strchr(program, '='))
+        text_add(text, "; to set a variable, put env before it");
+    return 127;
+}

@@ -1,0 +1,11 @@
+/* Advice on commands that will mislead about the mask, escape it, or not start. */
+#pragma once
+
+#include "base/text.h"
+
+/* A sentence, or NULL. It looks inside `sh -c` scripts too. */
+const char *command_hint(char *const words[]);
+/* Does it start a container, where indices would start again at 0? */
+bool starts_container(char *const words[]);
+/* Appends why `program` did not start, and returns 127 or 126 as a shell would. */
+int text_add_exec_failure(struct text *text, const char *program, int code);
