@@ -1,5 +1,6 @@
 #include "doctor/readers.h"
 
+#include "doctor/python/python.h"
 #include "doctor/shell/shell.h"
 
 typedef int (*reader)(const struct source *source, const struct doctor_options *options,
@@ -7,11 +8,9 @@ typedef int (*reader)(const struct source *source, const struct doctor_options *
 
 static const reader readers[] = {
     [KIND_SHELL] = doctor_shell,
-
     [KIND_TEXT] = NULL,
-
-    [KIND_PYTHON] = NULL,
-    [KIND_NOTEBOOK] = NULL,
+    [KIND_PYTHON] = doctor_python,
+    [KIND_NOTEBOOK] = doctor_notebook,
 };
 
 int doctor_source(enum kind kind, const struct source *source, const struct doctor_options *options,

@@ -147,7 +147,7 @@ static long long read_expression(struct reader *r, int weakest)
     return number;
 }
 
-const char *evaluate(struct walker *w, const char *expression)
+const char *evaluate_arithmetic(struct walker *w, const char *expression)
 {
     struct reader r = {.walker = w, .at = expression};
     text_add(&r.origin, expression);

@@ -28,7 +28,7 @@ void provide(struct walker *w, const char *name, const char *value, bool exporte
                   .name = name, .value = value, .how = SET_BY_LAUNCHER, .exported = exported});
 }
 
-void assign(struct walker *w, struct variable variable)
+void assign_variable(struct walker *w, struct variable variable)
 {
     const struct variable *old = scope_find(&w->state.scope, variable.name);
     variable.exported |= w->state.exports_all || (old && old->exported && old->value);
@@ -79,7 +79,7 @@ static void assign_word(struct walker *w, const struct word *word, int how, bool
             pool_printf(w->pool, "%s%s", variable_value(w, word->assigns), variable.value);
     if (word->is_element)
         variable.value = unknown_value(w->pool, variable.value);
-    assign(w, variable);
+    assign_variable(w, variable);
 }
 
 static void export_name(struct walker *w, const char *name, bool exported)
@@ -114,10 +114,10 @@ static void declare(struct walker *w, const struct word *word, struct args *args
             withdraws |= exports && same_string(text, "-n");
             exports |= *text == '-' && strchr(text, 'x');
             if (length && text[length] == '=')
-                assign(w, (struct variable){.name = pool_copy(w->pool, text, length),
-                                            .value = text + length + 1,
-                                            .extent = args->items[i].extent,
-                                            .exported = exports});
+                assign_variable(w, (struct variable){.name = pool_copy(w->pool, text, length),
+                                                     .value = text + length + 1,
+                                                     .extent = args->items[i].extent,
+                                                     .exported = exports});
             else if (length && !text[length] && exports)
                 export_name(w, text, !withdraws);
         }
@@ -213,19 +213,19 @@ static void change_shell(struct walker *w, const struct arg *args, size_t count)
     const char *name = args[0].text;
     if (same_string(name, "unset")) {
         for (size_t i = 1; i < count; i++)
-            assign(w, (struct variable){.name = args[i].text, .extent = args[i].extent});
+            assign_variable(w, (struct variable){.name = args[i].text, .extent = args[i].extent});
     } else if (same_string(name, "setenv") && count == 3) {
-        assign(w, (struct variable){.name = args[1].text,
-                                    .value = args[2].text,
-                                    .extent = extent_join(args[1].extent, args[2].extent),
-                                    .exported = true});
+        assign_variable(w, (struct variable){.name = args[1].text,
+                                             .value = args[2].text,
+                                             .extent = extent_join(args[1].extent, args[2].extent),
+                                             .exported = true});
     } else if (word_in(name, "read mapfile readarray getopts") ||
                (same_string(name, "printf") && count > 2 && same_string(args[1].text, "-v"))) {
         read_into(w, args, count);
     } else if (same_string(name, "set")) {
         set_options(w, args, count);
     } else if (same_string(name, "let")) {
-        evaluate(w, join_args(w, args + 1, count - 1));
+        evaluate_arithmetic(w, join_args(w, args + 1, count - 1));
     } else if (same_string(name, "shift") && w->parameters) {
         bool one = count == 1 && w->parameter_count;
         w->parameters = one ? w->parameters + 1 : NULL;

@@ -77,7 +77,7 @@ static const char *list_value(struct walker *w, const struct part *part, const s
     const char *all = join_args(w, items, count);
     bool counted = is_known(all) && !strchr(all, '*');
     if (!selects(part, "@ *")) {
-        const char *subscript = evaluate(w, expand_value(w, part->subscript));
+        const char *subscript = evaluate_arithmetic(w, expand_value(w, part->subscript));
         int index = value_count(subscript);
         if (counted && index >= 0 && (size_t)index < count && !part->prefix)
             return items[index].text;
@@ -148,9 +148,9 @@ static const char *with_default(struct walker *w, const struct part *part, const
     if (*value && (!from_outside || !*fallback || mentions(part->text, "SLURM_ RANK WORLD_ PBS_")))
         return value;
     if (strchr(part->operation, '='))
-        assign(w, (struct variable){.name = part->text,
-                                    .value = fallback,
-                                    .extent = locate(w, part->operand->extent)});
+        assign_variable(w, (struct variable){.name = part->text,
+                                             .value = fallback,
+                                             .extent = locate(w, part->operand->extent)});
     return fallback;
 }
 
@@ -203,7 +203,7 @@ static const char *part_value(struct walker *w, const struct part *part)
     case PART_COMMANDS:
         return substitute(w, part->commands);
     case PART_ARITHMETIC:
-        return evaluate(w, expand_value(w, part->operand));
+        return evaluate_arithmetic(w, expand_value(w, part->operand));
     default:
         return part->text;
     }

@@ -27,12 +27,12 @@ void pass_variable(struct walker *w, struct arg setting, const struct scope *out
     struct variable *passed = equals ? NULL : scope_exported(outer, setting.text);
     variable_mark_reached(passed);
     if (equals || passed)
-        assign(w, (struct variable){
-                      .name = pool_copy(w->pool, setting.text, strcspn(setting.text, "=")),
-                      .value = equals ? equals + 1 : passed->value,
-                      .extent = setting.extent,
-                      .how = SET_FOR_ONE_COMMAND,
-                      .exported = true});
+        assign_variable(w, (struct variable){
+                               .name = pool_copy(w->pool, setting.text, strcspn(setting.text, "=")),
+                               .value = equals ? equals + 1 : passed->value,
+                               .extent = setting.extent,
+                               .how = SET_FOR_ONE_COMMAND,
+                               .exported = true});
 }
 
 void clear_environment(struct walker *w, struct arg barrier)

@@ -33,7 +33,7 @@ static bool take_keyword(struct parser *p, const char *keyword)
     return at_keyword(p, keyword) && parser_take(p, keyword);
 }
 
-void parser_descend(struct parser *p)
+void parser_enter(struct parser *p)
 {
     if (++p->depth > SHELL_DEEPEST)
         p->syntax.too_deep = true;
@@ -237,7 +237,7 @@ static struct node *parse_loop_body(struct parser *p)
 static struct node *parse_arithmetic(struct parser *p, const char *end)
 {
     struct node *node = new_node(p, NODE_ARITHMETIC);
-    node->words = parse_expression(p, ";");
+    node->words = parse_word_until(p, ";");
     parser_take(p, end);
     return node;
 }
@@ -316,7 +316,7 @@ static struct node *parse_any_command(struct parser *p)
 
 static struct node *parse_command(struct parser *p)
 {
-    parser_descend(p);
+    parser_enter(p);
     struct node *node = parse_any_command(p);
     while (parse_redirection(p, node))
         continue;

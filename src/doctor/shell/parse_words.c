@@ -137,15 +137,15 @@ static void parse_expansion(struct parser *p, struct builder *b, bool quoted)
 {
     flush_literal(p, b);
     struct part *part = append_part(p, b, quoted);
-    parser_descend(p);
+    parser_enter(p);
     if (peek(p) == '$' && is_arithmetic(p)) {
         p->at += 3;
         part->kind = PART_ARITHMETIC;
-        part->operand = parse_expression(p, "");
+        part->operand = parse_word_until(p, "");
         parser_take(p, "))");
     } else if (parser_take(p, "$[")) {
         part->kind = PART_ARITHMETIC;
-        part->operand = parse_expression(p, "]");
+        part->operand = parse_word_until(p, "]");
         parser_take(p, "]");
     } else if (parser_take(p, "$(") || parser_take(p, "<(") || parser_take(p, ">(")) {
         part->kind = PART_COMMANDS;
@@ -217,7 +217,7 @@ static void scan(struct parser *p, struct builder *b, const char *stops, bool qu
         scan_one(p, b, stops, quoted);
 }
 
-struct word *parse_expression(struct parser *p, const char *stops)
+struct word *parse_word_until(struct parser *p, const char *stops)
 {
     struct builder b = begin_word(p);
     for (int depth = 0; peek(p) && (depth || (peek(p) != ')' && !strchr(stops, peek(p))));) {
@@ -247,7 +247,7 @@ static void take_assignment(struct parser *p, struct word *word)
 static void parse_elements(struct parser *p, struct word *array)
 {
     array->is_array = true;
-    parser_descend(p);
+    parser_enter(p);
     for (struct word **next = &array->elements;; next = &(*next)->next) {
         parser_skip(p, true);
         if (!(*next = parse_word(p)))

@@ -38,7 +38,7 @@ static inline char peek(const struct parser *p)
 }
 
 bool parser_take(struct parser *p, const char *token);
-void parser_descend(struct parser *p);
+void parser_enter(struct parser *p);
 /* Blanks, continuations and a comment; with `lines`, also line ends and their here-documents. */
 void parser_skip(struct parser *p, bool lines);
 
@@ -46,5 +46,5 @@ struct node *parse_list(struct parser *p);
 /* NULL if no word starts here. */
 struct word *parse_word(struct parser *p);
 /* Up to an unmatched `)` or one of `stops`, which is not taken. */
-struct word *parse_expression(struct parser *p, const char *stops);
+struct word *parse_word_until(struct parser *p, const char *stops);
 struct word *parse_here_document(struct parser *p, const struct here_document *document);

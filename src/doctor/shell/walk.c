@@ -221,7 +221,7 @@ static void walk_while(struct walker *w, const struct node *node)
         if (truth == NO || !walk_turn(w, node))
             break;
         if (node->words)
-            evaluate(w, expand_value(w, node->words));
+            evaluate_arithmetic(w, expand_value(w, node->words));
     }
     doubt_since(w, &base);
 }
@@ -326,7 +326,7 @@ static enum truth walk_kind(struct walker *w, const struct node *node)
     case NODE_GROUP:
         return walk_list(w, node->body);
     case NODE_ARITHMETIC: {
-        const char *value = evaluate(w, expand_value(w, node->words));
+        const char *value = evaluate_arithmetic(w, expand_value(w, node->words));
         return !is_known(value) ? MAYBE : same_string(value, "0") ? NO : YES;
     }
     case NODE_PIPELINE:

@@ -75,11 +75,11 @@ const char *expand_value(struct walker *w, const struct word *word);
 const char *variable_value(struct walker *w, const char *name);
 
 /* arithmetic.c */
-const char *evaluate(struct walker *w, const char *expression);
+const char *evaluate_arithmetic(struct walker *w, const char *expression);
 
 /* builtins.c */
 enum truth run_simple(struct walker *w, const struct node *node);
-void assign(struct walker *w, struct variable variable);
+void assign_variable(struct walker *w, struct variable variable);
 /* One that the text does not spell: by Slurm, by a loop, by `read`. NULL unsets. */
 void provide(struct walker *w, const char *name, const char *value, bool exported);
 const struct arg *keep_args(struct walker *w, const struct arg *args, size_t count);
