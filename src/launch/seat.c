@@ -18,9 +18,11 @@ int lock_descriptor(void)
     if (chosen)
         return chosen;
     struct rlimit limit;
-    bool low = getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur < 2 * HIGH_DESCRIPTOR;
+    bool low = getrlimit(RLIMIT_NOFILE, &limit) == 0 && limit.rlim_cur / 2 < HIGH_DESCRIPTOR;
+    /* Not a copy of one of our streams, which a stuck thread or child would then keep open. */
+    AUTO_CLOSE int placeholder = open("/", O_PATH | O_CLOEXEC);
     /* The first that is free: a nested command keeps its parent's lock as well. */
-    chosen = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, low ? limit.rlim_cur / 2 : HIGH_DESCRIPTOR);
+    chosen = fcntl(placeholder, F_DUPFD_CLOEXEC, low ? limit.rlim_cur / 2 : HIGH_DESCRIPTOR);
     return chosen;
 }
 
