@@ -34,6 +34,11 @@ int watchdog_start(int64_t limit, void (*expired)(int64_t limit))
     return dog.timer < 0 ? -1 : thread_start(watch, NULL);
 }
 
+int64_t watchdog_limit(void)
+{
+    return dog.limit ? dog.limit : FOREVER;
+}
+
 static void tick_every(int64_t period)
 {
     struct itimerspec ticks = {to_timespec(period), to_timespec(period)};

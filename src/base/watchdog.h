@@ -6,6 +6,8 @@
 
 /* `expired` runs on the watchdog's thread, and must not return. */
 int watchdog_start(int64_t limit, void (*expired)(int64_t limit));
+/* For a child that calls the driver in our place. FOREVER before watchdog_start. */
+int64_t watchdog_limit(void);
 /* Both do nothing before watchdog_start. */
 void watchdog_arm(void);
 void watchdog_disarm(void);

@@ -1,16 +1,14 @@
 #include "machine/grant.h"
 
 #include "base/array.h"
-#include "base/clock.h"
 #include "base/scope.h"
 #include "base/units.h"
+#include "base/watchdog.h"
 #include "machine/mask.h"
 #include "machine/probe.h"
 
 #include <limits.h>
 #include <stdio.h>
-
-#define PROBE_LIMIT (60 * SECOND)
 
 static const struct {
     const char *name, *job_variable, *how_to_ask;
@@ -91,21 +89,22 @@ static bool only_cuda_knows(const struct machine *machine, const struct device_l
     return has_mixed_gpus(machine) && !same_string(getenv(ORDER_VARIABLE), PCI_ORDER);
 }
 
-static int ask_cuda(const struct machine *machine, struct device_list *named, struct error *err)
+static void ask_cuda(struct grant *grant, const struct machine *machine, struct device_list *named)
 {
     struct probe probe = {0};
-    if (probe_in_child(&probe, PROBE_LIMIT, &probe.error) < 0 || probe.code != DRV_SUCCESS)
-        return FAIL(err, ENODEV,
-                    "on mixed GPUs only CUDA can say which ones " MASK_VARIABLE " means, and it "
-                    "failed (%s); set " ORDER_VARIABLE "=" PCI_ORDER " or use UUIDs",
-                    probe.error.text);
+    if (probe_in_child(&probe, watchdog_limit(), &probe.error) < 0 || probe.code != DRV_SUCCESS) {
+        probe.count = 0;
+        snprintf(grant->reason, sizeof grant->reason,
+                 "on mixed GPUs only CUDA can say which ones " MASK_VARIABLE " means, and it "
+                 "failed (%.200s); set " ORDER_VARIABLE "=" PCI_ORDER " or use UUIDs",
+                 probe.error.text);
+    }
     named->count = 0;
     for (int i = 0; i < probe.count; i++) {
         int device = machine_find(machine, probe.devices[i].uuid);
         if (device >= 0)
             list_add(named, machine->devices[device].gpu);
     }
-    return 0;
 }
 
 static void explain_mask(struct grant *grant, const char *value, const struct mask *mask,
@@ -144,9 +143,8 @@ int grant_read(struct grant *grant, const struct machine *machine, struct error 
     gpus_in_pci_order(machine, &order);
     mask_parse(machine, &order, value, &mask);
     explain_mask(grant, value, &mask, scheduler);
-    if (!scheduler && only_cuda_knows(machine, &order, &mask) &&
-        ask_cuda(machine, &mask.named, err) < 0)
-        return -1;
+    if (!scheduler && only_cuda_knows(machine, &order, &mask))
+        ask_cuda(grant, machine, &mask.named);
     return keep(grant, machine, &mask.named, err);
 }
 

@@ -20,7 +20,7 @@ enum scheduler scheduler_find(const char **job);
 /* SLURM_GPUS_ON_NODE, or 0. */
 int slurm_gpus_on_node(void);
 
-/* Reads the environment, and may ask CUDA in a child. */
+/* Reads the environment, and may ask CUDA in a child. What cannot be made out grants nothing. */
 int grant_read(struct grant *grant, const struct machine *machine, struct error *err);
 /* In the machine's order. A partitioned GPU stands beside its slices. */
 void grant_devices(const struct grant *grant, const struct machine *machine,
