@@ -2,7 +2,9 @@
 
 #include "base/scope.h"
 #include "base/text.h"
+#include "machine/mask.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #define DOCKER_HINT                                                                                \
@@ -11,6 +13,9 @@
 #define DEEPSPEED_HINT                                                                             \
     "with --num_gpus, --include, --exclude, --num_nodes or a host file, deepspeed ignores the "    \
     "mask and leaves the lease; drop the option and use gpuset run -G N"
+#define MASK_HINT                                                                                  \
+    "this command sets " MASK_VARIABLE " itself, where a number counts all GPUs and not the "      \
+    "leased ones; drop that, and choose with gpuset run -d LIST"
 
 static const struct {
     const char *programs, *options; /* words between spaces; any later word may be the option */
@@ -55,6 +60,19 @@ static bool has_trap(const struct text *pieces, const char *programs, const char
     return trapped;
 }
 
+static bool sets_mask(char *const words[])
+{
+    static const char assignment[] = MASK_VARIABLE "=";
+    for (size_t i = 0; words[i]; i++) {
+        for (const char *at = words[i]; (at = strstr(at, assignment));) {
+            at += strlen(assignment);
+            if (isdigit((unsigned char)at[strspn(at, "'\"")]))
+                return true;
+        }
+    }
+    return false;
+}
+
 const char *command_hint(char *const words[])
 {
     AUTO_TEXT struct text pieces = {0};
@@ -62,7 +80,7 @@ const char *command_hint(char *const words[])
     for (size_t i = 0; i < COUNT_OF(traps); i++)
         if (has_trap(&pieces, traps[i].programs, traps[i].options))
             return traps[i].hint;
-    return NULL;
+    return sets_mask(words) && !starts_container(words) ? MASK_HINT : NULL;
 }
 
 bool starts_container(char *const words[])
