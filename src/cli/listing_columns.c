@@ -38,9 +38,26 @@ static void fill_uuid(struct cell *cell, const struct listing_row *row)
     add_or_dash(cell, row->device->uuid);
 }
 
+/* "A100" of "A100-SXM4-40GB": the memory is in the next column, and the rest seldom differs. */
+static size_t model_length(const char *name)
+{
+    static const char *const trimmings[] = {"SXM", "PCIe", "Blackwell", "Generation", "Laptop"};
+    size_t at = strcspn(name, " -");
+    for (; name[at]; at += 1 + strcspn(name + at + 1, " -")) {
+        const char *word = name + at + 1;
+        if (starts_with(word + strspn(word, "0123456789"), "GB"))
+            return at;
+        for (size_t i = 0; i < COUNT_OF(trimmings); i++)
+            if (strncasecmp(word, trimmings[i], strlen(trimmings[i])) == 0)
+                return at;
+    }
+    return at;
+}
+
 static void fill_name(struct cell *cell, const struct listing_row *row)
 {
     add_or_dash(cell, short_name(row->device));
+    cell->brief = model_length(text_string(&cell->text));
 }
 
 static void fill_minor(struct cell *cell, const struct listing_row *row)
@@ -124,10 +141,20 @@ static void fill_reason(struct cell *cell, const struct listing_row *row)
     text_add_reason(&cell->text, row->device, load_in(row));
 }
 
+/* A rank's share is of its launch's, which is the one that the user wrote. */
+static const struct booking *booking_of(const struct lease *lease)
+{
+    return lease->above && lease->above->ranks ? &lease->above->booking : &lease->booking;
+}
+
 static void fill_lease(struct cell *cell, const struct listing_row *row)
 {
     if (row->lease) {
         text_add(&cell->text, row->lease->id);
+        if (row->marked && !is_whole(booking_of(row->lease))) {
+            text_add_char(&cell->text, ' ');
+            text_add_booking(&cell->text, booking_of(row->lease));
+        }
     } else if (row->outsider) {
         bool intruder = listing_is_intruder(
             row->listing, (int)(row->outsider - row->listing->machine->processes));
@@ -140,13 +167,10 @@ static void fill_booking(struct cell *cell, const struct listing_row *row)
 {
     if (!row->lease)
         return;
-    /* A rank's share is of its launch's, which is the one that the user wrote. */
-    const struct lease *lease = row->lease;
-    lease = lease->above && lease->above->ranks ? lease->above : lease;
-    if (is_whole(&lease->booking))
+    if (is_whole(booking_of(row->lease)))
         text_add(&cell->text, "all");
     else
-        text_add_booking(&cell->text, &lease->booking);
+        text_add_booking(&cell->text, booking_of(row->lease));
 }
 
 static void fill_user(struct cell *cell, const struct listing_row *row)
@@ -195,7 +219,7 @@ static void fill_note(struct cell *cell, const struct listing_row *row)
 static const struct column columns[] = {
     {"id", "ID", fill_id, false, 0},
     {"uuid", "UUID", fill_uuid, false, 0},
-    {"name", "NAME", fill_name, false, 8},
+    {"name", "NAME", fill_name, false, 12},
     {"minor", "MINOR", fill_minor, false, 0},
     {"pci", "PCI", fill_pci, false, 0},
     {"memory", "MEMORY", fill_memory, false, 0},
@@ -203,7 +227,7 @@ static const struct column columns[] = {
     {"total", "TOTAL", fill_total, false, 0},
     {"booked", "BOOKED", fill_booked, false, 0},
     {"utilization", "UTIL", fill_utilization, false, 0},
-    {"mode", "MODE", fill_mode, false, 8},
+    {"mode", "MODE", fill_mode, false, 0},
     {"state", "STATE", fill_state, false, 0},
     {"reason", "REASON", fill_reason, false, 16},
     {"lease", "LEASE", fill_lease, true, 0},
@@ -211,7 +235,7 @@ static const struct column columns[] = {
     {"user", "USER", fill_user, true, 8},
     {"pid", "PID", fill_pid, true, 0},
     {"age", "AGE", fill_age, true, 0},
-    {"command", "COMMAND", fill_command, true, 12},
+    {"command", "COMMAND", fill_command, true, 20},
     {"note", "NOTE", fill_note, true, 8},
 };
 

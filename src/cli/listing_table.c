@@ -163,7 +163,7 @@ static void add_queue(struct page *page)
                                       {"LEASE", 0, false},
                                       {"USER", 8, false},
                                       {"AGE", 0, false},
-                                      {"COMMAND", 12, false}}};
+                                      {"COMMAND", 20, false}}};
     for (size_t i = 0; i < listing->waiter_count; i++) {
         const struct lease *waiter = &listing->waiters[i];
         struct need need = {.count = waiter->wanted, .booking = waiter->booking};

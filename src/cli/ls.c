@@ -15,9 +15,8 @@ enum { JSON = OPTION_LONG_ONLY };
 static const struct option_row options[] = {
     {JSON, "json", NULL, "print JSON"},
     {'o', "output", "COLUMNS",
-     "choose among id,uuid,name,minor,pci,memory,used,\n"
-     "                           total,booked,utilization,mode,state,reason,lease,\n"
-     "                           booking,user,pid,age,command,note"},
+     "choose among id,uuid,name,minor,pci,memory,used,total,booked,utilization,mode,state,reason,"
+     "lease,booking,user,pid,age,command,note"},
     {'w', "watch", NULL, "print it again every second, until Ctrl-C"},
     {0},
 };

@@ -6,7 +6,7 @@
 #include <getopt.h>
 #include <string.h>
 
-enum { MOST_OPTIONS = 64, HELP_COLUMN = 26 };
+enum { MOST_OPTIONS = 64, HELP_COLUMN = 29, HELP_WIDTH = 80 };
 
 struct parser {
     const struct option_row *rows[MOST_OPTIONS];
@@ -39,6 +39,26 @@ static void add_row(struct parser *parser, const struct option_row *row)
     }
 }
 
+/* In a column of its own, broken after spaces and commas. `width` is what the option took. */
+static void print_option_help(const char *help, int width)
+{
+    enum { ROOM = HELP_WIDTH - HELP_COLUMN };
+    if (width > HELP_COLUMN - 2) {
+        putchar('\n');
+        width = 0;
+    }
+    for (; *help; width = 0) {
+        int length = (int)strcspn(help, "\n");
+        if (length > ROOM) {
+            length = ROOM;
+            while (length > 1 && help[length] != ' ' && help[length - 1] != ',')
+                length--;
+        }
+        printf("%*s%.*s\n", HELP_COLUMN - width, "", length, help);
+        help += length + strspn(help + length, " \n");
+    }
+}
+
 static void print_help(const struct usage *usage, const struct parser *parser)
 {
     printf("Usage: gpuset %s %s\n\n%s\n\nOptions:\n", usage->command, usage->arguments,
@@ -49,7 +69,7 @@ static void print_help(const struct usage *usage, const struct parser *parser)
             continue;
         int width = row->key < OPTION_LONG_ONLY ? printf("  -%c, ", row->key) : printf("      ");
         width += printf("--%s%s%s", row->name, row->value ? " " : "", row->value ? row->value : "");
-        printf("%*s %s\n", width < HELP_COLUMN ? HELP_COLUMN - width : 0, "", row->help);
+        print_option_help(row->help, width);
     }
     if (usage->examples)
         printf("\nExamples:\n%s", usage->examples);

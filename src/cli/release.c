@@ -7,8 +7,8 @@
 static const struct usage usage = {
     .command = "release",
     .arguments = "LEASE...",
-    .summary = "End your own lease, or leave the queue. A running command gets no signal, and its\n"
-               "devices go to nobody while it still uses them.",
+    .summary = "End your own lease, or leave the queue. A running command gets no signal, and\n"
+               "its devices go to nobody while it still uses them.",
     .examples = "  gpuset release k3x9tb      the id is in the LEASE column of gpuset ls\n",
     .error_status = EXIT_USAGE,
 };

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/quote.h"
+#include "base/scope.h"
 #include "cli/output.h"
 
 #include <stdlib.h>
@@ -40,7 +41,7 @@ static int width_of(const char *string)
     return PLENTY - room;
 }
 
-static void measure(struct table *table, int *widths)
+static void make_printable(struct table *table)
 {
     for (size_t i = 0; i < table->cell_count; i++) {
         struct text *text = &table->cells[i].text, printable = {.failed = text->failed};
@@ -48,7 +49,15 @@ static void measure(struct table *table, int *widths)
         text_free(text);
         *text = printable;
         table->failed |= text->failed;
-        int width = width_of(text_string(text)), *widest = &widths[i % table->column_count];
+    }
+}
+
+static void measure(const struct table *table, int *widths)
+{
+    memset(widths, 0, table->column_count * sizeof *widths);
+    for (size_t i = 0; i < table->cell_count; i++) {
+        int width = width_of(text_string(&table->cells[i].text));
+        int *widest = &widths[i % table->column_count];
         *widest = width > *widest ? width : *widest;
     }
     for (size_t i = 0; i < table->column_count; i++) {
@@ -58,33 +67,47 @@ static void measure(struct table *table, int *widths)
     }
 }
 
-/* Takes from whichever column has most above its least. Returns the gap to use. */
-static int shrink(const struct table *table, int *widths, int limit)
+struct layout {
+    bool brief;
+    int gap;
+    int percent; /* of its least width, down to which a column may be cut; 0 for no cuts */
+};
+
+/* Takes from whichever column has most above its least. False if that is not enough. */
+static bool shrink(const struct table *table, int *widths, const struct layout *layout, int limit)
 {
-    int total = 0, shown = 0, gap = GAP;
-    for (size_t i = 0; i < table->column_count; i++) {
-        total += widths[i];
-        shown += widths[i] > 0;
-    }
-    while (limit && total + gap * (shown - 1) > limit) {
+    int total = -layout->gap;
+    for (size_t i = 0; i < table->column_count; i++)
+        total += widths[i] ? widths[i] + layout->gap : 0;
+    for (; limit && total > limit; total--) {
         int *widest = NULL, most = 0;
         for (size_t i = 0; i < table->column_count; i++) {
-            int least = table->columns[i].least_width / (gap == GAP ? 1 : 2);
+            int least = table->columns[i].least_width * layout->percent / 100;
             if (least && widths[i] - least > most) {
                 most = widths[i] - least;
                 widest = &widths[i];
             }
         }
-        if (widest) {
-            --*widest;
-            total--;
-        } else if (gap > 1) {
-            gap--;
-        } else {
-            break;
-        }
+        if (!widest)
+            return false;
+        --*widest;
     }
-    return gap;
+    return true;
+}
+
+/* Takes the roomiest layout that fits, and returns its gap. */
+static int fit(struct table *table, int *widths, int limit)
+{
+    static const struct layout layouts[] = {
+        {false, GAP, 0}, {true, GAP, 100}, {true, 1, 100}, {true, 1, 50}};
+    for (const struct layout *layout = layouts;; layout++) {
+        for (size_t i = 0; layout->brief && i < table->cell_count; i++)
+            if (table->cells[i].brief)
+                text_truncate(&table->cells[i].text, table->cells[i].brief);
+        measure(table, widths);
+        if (shrink(table, widths, layout, limit) || layout == &layouts[COUNT_OF(layouts) - 1])
+            return layout->gap;
+    }
 }
 
 /* Returns the padding that the cell still owes. */
@@ -119,8 +142,8 @@ static void add_row(const struct table *table, const struct cell *cells, const i
 void table_finish(struct table *table, struct text *out, int width, bool colour)
 {
     int widths[MOST_COLUMNS] = {0};
-    measure(table, widths);
-    int gap = shrink(table, widths, width);
+    make_printable(table);
+    int gap = fit(table, widths, width);
     out->failed |= table->failed;
     add_row(table, NULL, widths, gap, colour, out);
     for (size_t at = 0; !table->failed && at < table->cell_count; at += table->column_count)

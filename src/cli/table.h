@@ -8,6 +8,7 @@ enum { MOST_COLUMNS = 24 };
 struct cell {
     struct text text;
     const char *style; /* or NULL */
+    size_t brief;      /* if not 0, the bytes that are enough where room is short */
 };
 
 struct table {

@@ -27,8 +27,8 @@ static const struct option_row options[] = {
 static const struct usage usage = {
     .command = "which",
     .arguments = "[OPTIONS]",
-    .summary = "Ask CUDA which devices this process gets. nvidia-smi cannot tell you: it ignores\n"
-               "CUDA_VISIBLE_DEVICES.",
+    .summary = "Ask CUDA which devices this process gets. nvidia-smi cannot tell you: it\n"
+               "ignores CUDA_VISIBLE_DEVICES.",
     .tables = {options},
     .examples = "  gpuset run -- gpuset which\n  srun gpuset which\n",
     .error_status = EXIT_USAGE,
