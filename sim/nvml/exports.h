@@ -31,6 +31,7 @@ int nvmlDeviceGetMemoryInfo_v2(ml_handle handle, struct ml_memory_v2 *memory);
 int nvmlDeviceGetUtilizationRates(ml_handle handle, struct ml_utilization *rates);
 int nvmlDeviceGetDisplayActive(ml_handle handle, unsigned *active);
 int nvmlDeviceGetComputeMode(ml_handle handle, unsigned *mode);
+int nvmlDeviceSetComputeMode(ml_handle handle, unsigned mode);
 int nvmlDeviceGetPersistenceMode(ml_handle handle, unsigned *enabled);
 int nvmlDeviceGetTemperature(ml_handle handle, unsigned sensor, unsigned *degrees);
 int nvmlDeviceGetFanSpeed(ml_handle handle, unsigned *percent);

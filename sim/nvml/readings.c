@@ -2,6 +2,8 @@
 #include "nvml/session.h"
 #include "state/contexts.h"
 
+#include <unistd.h>
+
 static bool has_recovery_field(void)
 {
     return session.machine->version >= VERSION(565, 57, 1);
@@ -78,6 +80,19 @@ int nvmlDeviceGetComputeMode(ml_handle handle, unsigned *mode)
     ENTER_DEVICE(handle, mode);
     TRY(ask_whole_gpu(&target, FACT_COMPUTE_MODE));
     *mode = (unsigned)target.gpu->compute_mode;
+    return ML_SUCCESS;
+}
+
+int nvmlDeviceSetComputeMode(ml_handle handle, unsigned mode)
+{
+    ENTER_DEVICE(handle, mode <= MODE_EXCLUSIVE);
+    TRY(ask_whole_gpu(&target, FACT_COMPUTE_MODE));
+    if (geteuid() != 0)
+        return ML_NO_PERMISSION;
+    bool exists = mode == MODE_DEFAULT || mode == MODE_PROHIBITED || mode == MODE_EXCLUSIVE;
+    if (!exists || target.gpu->mig_mode || session.machine->wsl)
+        return ML_NOT_SUPPORTED;
+    session.machine->devices[target.number].compute_mode = (int32_t)mode;
     return ML_SUCCESS;
 }
 

@@ -3,6 +3,7 @@
 
 int command_doctor(int argc, char **argv);
 int command_ls(int argc, char **argv);
+int command_mode(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_release(int argc, char **argv);
 int command_which(int argc, char **argv);

@@ -25,6 +25,7 @@ enum nv_code {
 enum {
     NV_COMPUTEMODE_DEFAULT = 0,
     NV_COMPUTEMODE_PROHIBITED = 2,
+    NV_COMPUTEMODE_EXCLUSIVE_PROCESS = 3,
     NV_DEVICE_MIG_ENABLE = 1,
     NV_FEATURE_ENABLED = 1,
     NV_NVLINK_MAX_LINKS = 18,
@@ -100,6 +101,7 @@ struct nv_field {
     X(DeviceGetUtilizationRates, false, (nv_device, struct nv_utilization *))                      \
     X(DeviceGetDisplayActive, false, (nv_device, unsigned *))                                      \
     X(DeviceGetComputeMode, false, (nv_device, unsigned *))                                        \
+    X(DeviceSetComputeMode, false, (nv_device, unsigned))                                          \
     X(DeviceGetComputeRunningProcesses, false, (nv_device, unsigned *, void *))                    \
     X(DeviceGetComputeRunningProcesses_v2, false, (nv_device, unsigned *, void *))                 \
     X(DeviceGetGraphicsRunningProcesses, false, (nv_device, unsigned *, void *))                   \
