@@ -1,5 +1,6 @@
 #include "tool/folder.h"
 
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/process.h"
@@ -9,7 +10,6 @@
 #include "tool/sysroot.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -112,24 +112,12 @@ int folder_keep(const char *wanted, const struct machine *machine, struct path *
     return forget_last_boot(folder->text, err);
 }
 
-/* A reader of the command's output must not wait for the sweeper. */
-static void close_all_but(int kept)
-{
-    AUTO_DIR DIR *open_files = opendir("/proc/self/fd");
-    for (struct dirent *entry; open_files && (entry = readdir(open_files));) {
-        int fd;
-        if (parse_int(entry->d_name, 0, INT_MAX, &fd) && fd != kept && fd != dirfd(open_files))
-            close(fd);
-    }
-}
-
 /* The sweeper is nobody's child and has no terminal, so the command cannot tell that it is there.
  */
 static int start_sweeper(const char *folder)
 {
     pid_t owner = getpid();
     int64_t seen = clock_now();
-    AUTO_CLOSE int pidfd = process_open_pidfd(owner);
     pid_t middle = fork();
     if (middle != 0) {
         int status = 0;
@@ -137,16 +125,12 @@ static int start_sweeper(const char *folder)
             TEMP_FAILURE_RETRY(waitpid(middle, &status, 0));
         return middle < 0 || status != 0 ? -1 : 0;
     }
-    setsid();
-    close_all_but(pidfd);
-    pid_t sweeper = chdir("/") < 0 ? -1 : fork();
+    child_detach(NULL, 0);
+    pid_t sweeper = fork();
     if (sweeper != 0)
         _exit(sweeper < 0);
     signal(SIGTERM, SIG_IGN); /* it is sent to a whole job, and we end with the job anyway */
-    if (pidfd >= 0)
-        TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, -1));
-    while (pidfd < 0 && process_lives(owner, seen))
-        sleep_for(100 * MILLISECOND);
+    process_await(owner, seen, FOREVER);
     remove_tree(AT_FDCWD, folder);
     _exit(0);
 }

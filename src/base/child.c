@@ -6,6 +6,7 @@
 #include "base/units.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
@@ -16,6 +17,24 @@ enum { LARGEST_OUTPUT = 64 << 20 };
 int shell_status(int wait_status)
 {
     return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+void child_detach(const int *kept, size_t count)
+{
+    setsid();
+    if (chdir("/") < 0)
+        errno = 0; /* it would only keep a file system busy */
+    AUTO_CLOSE int nothing = open("/dev/null", O_RDWR);
+    AUTO_DIR DIR *open_files = opendir("/proc/self/fd");
+    for (const struct dirent *entry; open_files && (entry = readdir(open_files));) {
+        int fd;
+        bool wanted =
+            !parse_int(entry->d_name, 0, INT_MAX, &fd) || fd == nothing || fd == dirfd(open_files);
+        for (size_t i = 0; i < count && !wanted; i++)
+            wanted = fd == kept[i];
+        if (!wanted && (fd > STDERR_FILENO || dup2(nothing, fd) < 0))
+            close(fd);
+    }
 }
 
 /* Like fork. `*channel` is the child's end in the child, and ours here. */

@@ -13,5 +13,9 @@ int child_call(void (*work)(void *data), void *data, size_t size, int64_t limit,
 /* Runs a program from PATH with no input. Appends its standard output, and returns its status. */
 int child_output(char *const argv[], struct text *output, int64_t limit, struct error *err);
 
+/* In a child that will outlive us: leaves our session and working folder, and lets go of every
+ * descriptor but `kept`. The standard streams lead to /dev/null unless they are among those. */
+void child_detach(const int *kept, size_t count);
+
 /* A wait status as a shell reports it: 128 plus the signal for a killed process. */
 int shell_status(int wait_status);

@@ -8,6 +8,7 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <poll.h>
 #include <pwd.h>
 #include <signal.h>
 #include <stdio.h>
@@ -72,6 +73,20 @@ bool process_lives(pid_t pid, int64_t seen)
         return !process.dead && process.started <= seen;
     /* Under hidepid another user's process can be felt but not read. */
     return kill(pid, 0) == 0 || errno == EPERM;
+}
+
+bool process_await(pid_t pid, int64_t seen, int64_t deadline)
+{
+    AUTO_CLOSE int pidfd = process_open_pidfd(pid);
+    for (int64_t pause = MILLISECOND; process_lives(pid, seen);
+         pause = earlier(2 * pause, SECOND)) {
+        if (clock_now() >= deadline)
+            return false;
+        int64_t until = pidfd < 0 ? earlier(deadline, deadline_after(pause)) : deadline;
+        if (poll(&(struct pollfd){.fd = pidfd, .events = POLLIN}, 1, poll_timeout(until)) > 0)
+            break;
+    }
+    return true;
 }
 
 static bool read_entry(pid_t pid, const char *entry, struct text *text)

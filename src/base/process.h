@@ -19,6 +19,8 @@ struct process {
 bool process_read(pid_t pid, struct process *process);
 /* Does the process that had this pid at the moment `seen` still run? */
 bool process_lives(pid_t pid, int64_t seen);
+/* Sleeps until that process has ended. False at the deadline. */
+bool process_await(pid_t pid, int64_t seen, int64_t deadline);
 /* Appends the command line, quoted and printable; false if it has none. */
 bool process_command(pid_t pid, struct text *command);
 /* The environment that it started with, as strings one after the other. False without the right. */

@@ -10,7 +10,7 @@
 #include <sys/stat.h>
 
 /* Only the owner can open a record for writing, so only the owner can take these locks. */
-enum { OWNER_BYTE, LENT_BYTE, LOCK_BYTES };
+enum { OWNER_BYTE, LENT_BYTE, WATCHER_BYTES, LOCK_BYTES = WATCHER_BYTES + WATCHER_KINDS };
 enum { MOST_NAMES_TRIED = 16 };
 
 static int lock_byte(int fd, off_t byte)
@@ -18,16 +18,29 @@ static int lock_byte(int fd, off_t byte)
     return fcntl(fd, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = byte, .l_len = 1});
 }
 
+/* A descriptor's own lock is no conflict to it. */
+static bool is_locked_before(int fd, off_t end)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_len = end};
+    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+}
+
+static void wait_unlocked_before(int fd, off_t end)
+{
+    struct flock lock = {.l_type = F_RDLCK, .l_len = end};
+    TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &lock));
+    lock.l_type = F_UNLCK; /* or it would keep a later watcher from locking */
+    fcntl(fd, F_OFD_SETLK, &lock);
+}
+
 bool record_is_locked(int fd)
 {
-    struct flock lock = {.l_type = F_RDLCK, .l_len = LOCK_BYTES};
-    return fcntl(fd, F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
+    return is_locked_before(fd, LOCK_BYTES);
 }
 
 void record_wait_unlocked(int fd)
 {
-    struct flock lock = {.l_type = F_RDLCK, .l_len = LOCK_BYTES};
-    TEMP_FAILURE_RETRY(fcntl(fd, F_OFD_SETLKW, &lock));
+    wait_unlocked_before(fd, LOCK_BYTES);
 }
 
 static int create(struct held *held, const struct ledger *ledger, const struct lease *lease)
@@ -115,5 +128,24 @@ int held_lend(const struct held *held, const struct ledger *ledger)
 
 bool held_is_lent(const struct held *held)
 {
-    return record_is_locked(held->fd); /* a descriptor's own lock is no conflict to it */
+    return is_locked_before(held->fd, WATCHER_BYTES);
+}
+
+int watcher_lock(const struct ledger *ledger, const char *id, enum watcher_kind kind)
+{
+    char name[RECORD_NAME_SIZE];
+    struct stat file;
+    lease_file_name(name, id);
+    AUTO_CLOSE int fd = ledger_open_entry(ledger, name, O_RDWR, S_IFREG, &file);
+    return fd >= 0 && lock_byte(fd, WATCHER_BYTES + (off_t)kind) == 0 ? take_fd(&fd) : -1;
+}
+
+bool watcher_is_preceded(int fd, enum watcher_kind kind)
+{
+    return is_locked_before(fd, WATCHER_BYTES + (off_t)kind);
+}
+
+void watcher_await_turn(int fd, enum watcher_kind kind)
+{
+    wait_unlocked_before(fd, WATCHER_BYTES + (off_t)kind);
 }

@@ -31,6 +31,14 @@ enum held_fate held_fate(const struct held *held);
 int held_lend(const struct held *held, const struct ledger *ledger);
 bool held_is_lent(const struct held *held);
 
+/* A watcher has a lock of its own on the lease. They clean up in this order. */
+enum watcher_kind { WATCHER_MPS, WATCHER_SLICE, WATCHER_KINDS };
+/* Returns its descriptor, or -1 with EAGAIN if the lease has such a watcher. */
+int watcher_lock(const struct ledger *ledger, const char *id, enum watcher_kind kind);
+/* Is the lease locked by its owner, a task, or a watcher of an earlier kind? */
+bool watcher_is_preceded(int fd, enum watcher_kind kind);
+void watcher_await_turn(int fd, enum watcher_kind kind);
+
 /* For any user's record, open for reading. */
 bool record_is_locked(int fd);
 void record_wait_unlocked(int fd);

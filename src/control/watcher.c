@@ -1,0 +1,134 @@
+#include "control/watcher.h"
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/process.h"
+#include "base/scope.h"
+#include "ledger/view.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#define LOOK_AGAIN (50 * MILLISECOND)
+
+struct watch {
+    const struct ledger *ledger;
+    const char *id;
+    enum watcher_kind kind;
+    int lock;
+    pid_t pid; /* the command's, remembered because a release empties the record */
+    int64_t pid_seen;
+};
+
+static void await_nested(const struct ledger *ledger, const struct lease *lease)
+{
+    char name[RECORD_NAME_SIZE];
+    struct stat file;
+    lease_file_name(name, lease->id);
+    AUTO_CLOSE int fd = ledger_open_entry(ledger, name, O_RDONLY, S_IFREG, &file);
+    if (fd >= 0)
+        record_wait_unlocked(fd);
+    drop_fd(&fd);
+    process_await(lease->pid, lease->pid_seen, FOREVER);
+}
+
+static bool has_waiter(const struct watch *watch, const struct view *view)
+{
+    bool found = false;
+    for (size_t i = 0; i < view->queue_count && !found; i++) {
+        struct lease waiter = {0};
+        found = same_string(view->queue[i].parent, watch->id) &&
+                waiter_read(watch->ledger, &view->queue[i], &waiter, NULL) > 0;
+        lease_free(&waiter);
+    }
+    return found;
+}
+
+/* Sleeps on one thing that keeps the lease alive. False if there is none. */
+static bool await_any(struct watch *watch, struct view *view)
+{
+    /* The owner names its process before it lets go, so the lock is looked at first. */
+    bool locked = watcher_is_preceded(watch->lock, watch->kind);
+    if (view_read(view, watch->ledger, NULL, NULL) < 0) {
+        sleep_for(SECOND);
+        return true;
+    }
+    const struct lease *lease = view_find(view, watch->id);
+    if (lease) {
+        watch->pid = lease->pid;
+        watch->pid_seen = lease->pid_seen;
+    }
+    if (locked) {
+        watcher_await_turn(watch->lock, watch->kind);
+        return true;
+    }
+    if (process_lives(watch->pid, watch->pid_seen))
+        return process_await(watch->pid, watch->pid_seen, FOREVER);
+    for (size_t i = 0; lease && i < view->lease_count; i++) {
+        const struct lease *nested = &view->leases[i];
+        if (nested != lease && lease_within(nested, lease) &&
+            (nested->locked || process_lives(nested->pid, nested->pid_seen))) {
+            await_nested(watch->ledger, nested);
+            return true;
+        }
+    }
+    if (!has_waiter(watch, view))
+        return false;
+    sleep_for(LOOK_AGAIN);
+    return true;
+}
+
+static bool await_end(struct watch *watch)
+{
+    struct view view = {0};
+    bool waited = false;
+    while (await_any(watch, &view))
+        waited = true;
+    view_free(&view);
+    return waited;
+}
+
+static void detach(const struct watch *watch)
+{
+    /* scancel and --kill-leftovers send TERM to everybody, and then there is work to do. */
+    static const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGPIPE};
+    for (size_t i = 0; i < COUNT_OF(ignored); i++)
+        signal(ignored[i], SIG_IGN);
+    prctl(PR_SET_NAME, "gpuset-watcher");
+    child_detach((int[]){watch->lock, watch->ledger->fd}, 2);
+}
+
+int watcher_start(const struct ledger *ledger, const char *id, enum watcher_kind kind,
+                  void (*clean_up)(const struct ledger *ledger, const char *id, void *context),
+                  void *context, struct error *err)
+{
+    AUTO_CLOSE int lock = watcher_lock(ledger, id, kind);
+    if (lock < 0 && errno == EAGAIN)
+        return 0;
+    if (lock < 0)
+        return FAIL(err, errno, "cannot watch lease %s: %s", id, strerror(errno));
+    struct watch watch = {.ledger = ledger, .id = id, .kind = kind, .lock = lock};
+    pid_t middle = fork();
+    if (middle == 0) {
+        detach(&watch);
+        /* Nobody's child, or a command that waits for all its children would wait for us. */
+        pid_t watcher = fork();
+        if (watcher != 0)
+            _exit(watcher < 0);
+        await_end(&watch);
+        do
+            clean_up(ledger, id, context);
+        while (await_end(&watch)); /* a straggler nested in the lease while we held it */
+        _exit(0);
+    }
+    int status = 0;
+    if (middle > 0)
+        TEMP_FAILURE_RETRY(waitpid(middle, &status, 0));
+    if (middle < 0 || status != 0)
+        return FAIL(err, EAGAIN, "cannot start a process to watch lease %s; raise ulimit -u", id);
+    return 0;
+}
