@@ -1,11 +1,6 @@
 # Logs, tracebacks and pasted nvidia-smi output.
 load helpers
-
-# causes FILE: the ids that are not folded under another, or "none".
-causes() {
-    gpuset doctor --json "$1" |
-        jq -r '[.findings[] | select(.symptom_of == null) | .id] | unique | join(" ") | sub("^$"; "none")'
-}
+load doctor
 
 # check_samples FILTER...: each sample, passed through FILTER, has the cause that its title names.
 check_samples() {

@@ -24,7 +24,7 @@ static void give_up(int64_t limit)
     _exit(exit_status);
 }
 
-int guard_against_hung_driver(int status)
+int64_t driver_time_limit(void)
 {
     const char *setting = getenv("GPUSET_DRIVER_TIMEOUT");
     int64_t limit = USUAL_LIMIT;
@@ -33,9 +33,17 @@ int guard_against_hung_driver(int status)
         say("GPUSET_DRIVER_TIMEOUT: %s", err.text);
         return -1;
     }
+    return limit ? limit : FOREVER;
+}
+
+int guard_against_hung_driver(int status)
+{
+    int64_t limit = driver_time_limit();
+    if (limit < 0)
+        return -1;
     exit_status = status;
     /* Where threads are rationed, it is better to run without a deadline than not at all. */
-    if (limit)
+    if (limit != FOREVER)
         watchdog_start(limit, give_up);
     return 0;
 }

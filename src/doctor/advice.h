@@ -82,3 +82,14 @@
 #define FIX_KEEP_ALLOCATION                                                                        \
     "Remove the assignment: the scheduler has already set the mask, and the program counts its "   \
     "GPUs from 0."
+#define FIX_TOO_OLD                                                                                \
+    "Without root, use a build or an image for an older CUDA. Otherwise upgrade the driver: CUDA " \
+    "11 needs 450, CUDA 12 needs 525 and CUDA 13 needs 580."
+#define FIX_MPS_LIMIT                                                                              \
+    "Run at most 48 clients on a GPU at once (16 before Volta, 60 from CUDA 13.1), and fewer if "  \
+    "CUDA_DEVICE_MAX_CONNECTIONS is raised:\n"                                                     \
+    "  gpuset each --share 16 -- COMMAND ::: ARG..."
+#define FIX_GPU_FOR_EACH_TASK                                                                      \
+    "--gres counts GPUs for each node, not for each task. Ask for as many GPUs as tasks, and "     \
+    "leave a smaller --gres off the srun line. Independent tasks can be bound with "               \
+    "--gpus-per-task=1; NCCL and GPU-aware MPI need --gpus-per-node instead."

@@ -1,5 +1,6 @@
 #include "doctor/mask_text.h"
 
+#include "base/quote.h"
 #include "base/scope.h"
 #include "base/text.h"
 
@@ -203,6 +204,16 @@ bool mask_value_problem(const char *value, struct mask_problem *problem)
         return false;
     guess_intention(value, problem);
     return true;
+}
+
+void text_add_mask_fix(struct text *fix, const struct mask_problem *problem)
+{
+    if (!*problem->corrected) {
+        text_add(fix, "To use every GPU:\n  unset " MASK_VARIABLE);
+        return;
+    }
+    text_add(fix, "Write:\n  export " MASK_VARIABLE "=");
+    text_add_shell_word(fix, problem->corrected);
 }
 
 int mask_value_count(const char *value)

@@ -1,8 +1,7 @@
 /* What is wrong with a variable's name or a mask's value, whatever the machine. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include "base/text.h"
 
 #define MASK_VARIABLE "CUDA_VISIBLE_DEVICES"
 #define ORDER_VARIABLE "CUDA_DEVICE_ORDER"
@@ -20,5 +19,7 @@ struct mask_problem {
 /* True if CUDA would not read this literal value as its writer meant. The customary ways to
  * hide every GPU ("", "-1", "none", "NoDevFiles") are no problem. */
 bool mask_value_problem(const char *value, struct mask_problem *problem);
+/* Advice that ends in a line for a shell. */
+void text_add_mask_fix(struct text *fix, const struct mask_problem *problem);
 /* How many entries a well-formed value names: 0 if it hides every GPU, -1 if it is malformed. */
 int mask_value_count(const char *value);

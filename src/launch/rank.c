@@ -163,6 +163,16 @@ void rank_detect(struct rank *rank)
     }
 }
 
+int rank_in_environment(const struct text *environment)
+{
+    int rank;
+    for (size_t i = 0; i < COUNT_OF(launchers); i++)
+        if (environment_value(environment, launchers[i].size) &&
+            parse_int(environment_value(environment, launchers[i].local), 0, INT_MAX, &rank))
+            return rank;
+    return UNKNOWN;
+}
+
 void rank_forget_if_child(struct rank *rank, const struct lease *inherited)
 {
     for (; inherited && rank->launcher; inherited = inherited->above)

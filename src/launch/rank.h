@@ -22,5 +22,7 @@ struct rank {
 
 /* What the environment and the process tree say, which a rank's children inherit. */
 void rank_detect(struct rank *rank);
+/* The local rank that another process's environment gives it, or UNKNOWN. */
+int rank_in_environment(const struct text *environment);
 /* Makes it no rank if `inherited` shows that a rank of this launch started us. */
 void rank_forget_if_child(struct rank *rank, const struct lease *inherited);

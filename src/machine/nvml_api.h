@@ -34,10 +34,13 @@ enum {
     NV_FI_DEV_GET_GPU_RECOVERY_ACTION = 230,
     NV_GPU_RECOVERY_ACTION_NONE = 0,
     NV_GPU_RECOVERY_ACTION_DRAIN_P2P = 3,
+    NV_GPU_FABRIC_STATE_NOT_STARTED = 1,
+    NV_GPU_FABRIC_STATE_IN_PROGRESS = 2,
 };
 
 #define NV_VALUE_NOT_AVAILABLE (~0ULL)
 #define NV_MEMORY_V2 (sizeof(struct nv_memory_v2) | 2U << 24)
+#define NV_FABRIC_V2 (sizeof(struct nv_fabric_v2) | 2U << 24)
 
 typedef struct nv_device *nv_device;
 
@@ -69,6 +72,15 @@ struct nv_pci {
 
 struct nv_utilization {
     unsigned gpu, memory;
+};
+
+struct nv_fabric_v2 {
+    unsigned version;
+    unsigned char clusterUuid[16];
+    int status;
+    unsigned cliqueId;
+    unsigned char state;
+    unsigned healthMask;
 };
 
 struct nv_field {
@@ -116,6 +128,7 @@ struct nv_field {
     X(DeviceGetP2PStatus, false, (nv_device, nv_device, unsigned, unsigned *))                     \
     X(DeviceGetNvLinkState, false, (nv_device, unsigned, unsigned *))                              \
     X(DeviceGetNvLinkRemotePciInfo_v2, false, (nv_device, unsigned, struct nv_pci *))              \
+    X(DeviceGetGpuFabricInfoV, false, (nv_device, struct nv_fabric_v2 *))                          \
     X(DeviceGetFieldValues, false, (nv_device, int, struct nv_field *))                            \
     X(DeviceGetRemappedRows, false, (nv_device, unsigned *, unsigned *, unsigned *, unsigned *))
 

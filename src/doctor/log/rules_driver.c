@@ -29,11 +29,8 @@ static void check_too_old(const void *facts, struct findings *findings)
     const struct sighting *at = either(certain, seen(log, SIGN_INSUFFICIENT));
     if (!at)
         return;
-    struct finding *finding = report_line(
-        findings, at,
-        "Without root, use a build or an image for an older CUDA. Otherwise upgrade the "
-        "driver: CUDA 11 needs 450, CUDA 12 needs 525 and CUDA 13 needs 580.",
-        "the driver is older than this program's CUDA needs");
+    struct finding *finding = report_line(findings, at, FIX_TOO_OLD,
+                                          "the driver is older than this program's CUDA needs");
     if (*log->driver_cuda)
         text_printf(&finding->message, ": driver %s supports CUDA up to %s", log->driver,
                     log->driver_cuda);

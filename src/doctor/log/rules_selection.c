@@ -46,10 +46,7 @@ static void check_malformed_mask(const void *facts, struct findings *findings)
         return;
     struct finding *finding =
         report_line(findings, &mask->at, "", "the mask is malformed: %s", problem.what);
-    if (*problem.corrected)
-        text_printf(&finding->fix, "Write:\n  export " MASK_VARIABLE "=%s", problem.corrected);
-    else
-        text_add(&finding->fix, "To use every GPU:\n  unset " MASK_VARIABLE);
+    text_add_mask_fix(&finding->fix, &problem);
 }
 
 static void check_absent_entry(const void *facts, struct findings *findings)

@@ -219,11 +219,7 @@ static void check_mps_limit(const void *facts, struct findings *findings)
 {
     const struct sighting *at = seen(facts, SIGN_MPS_LIMIT);
     if (at)
-        report_line(findings, at,
-                    "Run at most 48 clients on a GPU at once (16 before Volta, 60 from CUDA 13.1), "
-                    "and fewer if CUDA_DEVICE_MAX_CONNECTIONS is raised:\n"
-                    "  gpuset each --share 16 -- COMMAND ::: ARG...",
-                    "the MPS server has no room for another client");
+        report_line(findings, at, FIX_MPS_LIMIT, "the MPS server has no room for another client");
 }
 
 const struct rule log_sharing_rules[] = {

@@ -15,10 +15,7 @@ bool slurm_placed_tasks(const struct log_facts *log)
 
 static void check_shared(const void *facts, struct findings *findings)
 {
-    static const char fix[] =
-        "--gres counts GPUs for each node, not for each task. Ask for as many GPUs as tasks, and "
-        "leave a smaller --gres off the srun line. Independent tasks can be bound with "
-        "--gpus-per-task=1; NCCL and GPU-aware MPI need --gpus-per-node instead.";
+    static const char fix[] = FIX_GPU_FOR_EACH_TASK;
     const struct log_facts *log = facts;
     if (seen(log, SIGN_MEANT_SHARING) || seen(log, SIGN_MPS))
         return;

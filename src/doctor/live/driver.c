@@ -1,0 +1,81 @@
+/* Asks NVML and libcuda, and notes which files they were loaded from. */
+#include "base/child.h"
+#include "doctor/live/facts.h"
+#include "machine/mask.h"
+#include "machine/observer.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <stdlib.h>
+
+static void locate(const char *soname, char *path)
+{
+    void *library = dlopen(soname, RTLD_LAZY | RTLD_LOCAL);
+    struct link_map *map;
+    if (library && dlinfo(library, RTLD_DI_LINKMAP, &map) == 0 && !realpath(map->l_name, path))
+        copy_string(path, PATH_MAX, map->l_name);
+}
+
+static void read_fabric(const struct observer *observer, struct nvml_answer *answer)
+{
+    for (int i = 0; i < answer->machine.device_count; i++) {
+        struct nv_fabric_v2 fabric = {.version = NV_FABRIC_V2};
+        if (!observer->handles[i] || answer->machine.devices[i].is_slice ||
+            NV_CALL(&observer->nvml, DeviceGetGpuFabricInfoV, observer->handles[i], &fabric))
+            continue;
+        if (fabric.state == NV_GPU_FABRIC_STATE_NOT_STARTED ||
+            fabric.state == NV_GPU_FABRIC_STATE_IN_PROGRESS) {
+            answer->fabric_pending = answer->machine.devices[i].index;
+            answer->fabric_started = fabric.state == NV_GPU_FABRIC_STATE_IN_PROGRESS;
+            return;
+        }
+    }
+}
+
+static void look(void *data)
+{
+    struct nvml_answer *answer = data;
+    struct observer observer = {.machine = &answer->machine, .wanted = OBSERVE_DETAILS};
+    locate("libnvidia-ml.so.1", answer->call.library);
+    if (observer_look(&observer, &answer->call.error) == 0)
+        read_fabric(&observer, answer);
+    else
+        answer->code = observer.nvml.code ? observer.nvml.code : NV_ERROR_UNKNOWN;
+    observer_close(&observer);
+}
+
+static void probe(void *data)
+{
+    struct cuda_answer *answer = data;
+    struct cuda cuda;
+    if (answer->unmasked) {
+        unsetenv(MASK_VARIABLE);
+        unsetenv(ORDER_VARIABLE);
+    }
+    locate("libcuda.so.1", answer->call.library);
+    probe_here(&cuda, &answer->probe);
+    answer->call.error = answer->probe.error;
+    locate("libcuda.so", answer->link_name);
+}
+
+static void call_in_child(struct call *call, void (*work)(void *), void *answer, size_t size,
+                          int64_t limit)
+{
+    bool returned = child_call(work, answer, size, limit, &call->error) == 0;
+    call->outcome = returned                        ? CALL_RETURNED
+                    : call->error.code == ETIMEDOUT ? CALL_HUNG
+                                                    : CALL_CRASHED;
+}
+
+void ask_nvml(struct nvml_answer *answer, int64_t limit)
+{
+    answer->fabric_pending = UNKNOWN;
+    call_in_child(&answer->call, look, answer, sizeof *answer, limit);
+}
+
+void ask_cuda(struct cuda_answer *answer, bool unmasked, int64_t limit)
+{
+    answer->unmasked = unmasked;
+    answer->probe.mps = UNKNOWN;
+    call_in_child(&answer->call, probe, answer, sizeof *answer, limit);
+}

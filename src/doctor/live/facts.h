@@ -1,0 +1,125 @@
+/* What is known of this machine, and of this shell or of a running process and its children. */
+#pragma once
+
+#include "base/process.h"
+#include "ledger/owners.h"
+#include "machine/nvml_api.h"
+#include "machine/probe.h"
+
+#include <limits.h>
+
+#define PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
+
+/* How a library fared in the child that asked it. */
+struct call {
+    enum { CALL_SKIPPED, CALL_RETURNED, CALL_HUNG, CALL_CRASHED } outcome;
+    struct error error;
+    char library[PATH_MAX]; /* with links resolved; empty if it did not load */
+};
+
+struct nvml_answer {
+    struct call call;
+    int code;
+    int fabric_pending; /* the index of a GPU that waits for the fabric manager, or UNKNOWN */
+    bool fabric_started;
+    struct machine machine;
+};
+
+struct cuda_answer {
+    struct call call;
+    bool unmasked;            /* asked without this shell's mask and order */
+    char link_name[PATH_MAX]; /* what plain libcuda.so loads */
+    struct probe probe;
+};
+
+struct node {
+    char path[32];
+    int problem; /* 0; ENOENT; EACCES from its mode; EPERM from a cgroup */
+    mode_t mode;
+    struct label owner, group;
+};
+
+struct host {
+    char module[32]; /* the kernel module's version; empty if it is not loaded */
+    int cards;       /* NVIDIA's, on the PCI bus */
+    char rival[32];  /* another kernel driver that holds one of them */
+    bool is_container, is_wsl;
+    struct node control, uvm, gpus[MOST_GPUS];
+    int gpu_count; /* those that the module drives, whether or not we may use them */
+};
+
+struct ledger_folder {
+    struct error error; /* if its code is not 0, the rest is unknown */
+    const char *path;
+    bool exists, is_chosen, is_open_to_all, is_on_root_volume;
+    uid_t owner;
+    struct label owner_name;
+};
+
+/* The daemon behind a pipe directory. */
+struct mps {
+    bool has_socket;
+    pid_t daemon, server; /* or 0 */
+    uid_t daemon_user, server_user;
+    struct label server_user_name;
+    bool serves_all_users;
+    char mask[512]; /* the daemon's own; empty if it has none or keeps it from us */
+};
+
+/* A mask that a Python program's main file assigns. */
+struct script_mask {
+    size_t line; /* 0 unless there is exactly one, and that a literal */
+    char file[256], value[256];
+};
+
+struct subject {
+    struct process process;
+    const struct subject *parent; /* if that is a subject too */
+    bool readable;                /* its environment is */
+    struct text variables;        /* GPU and scheduler variables only, as it started with them */
+    int local_rank;               /* or UNKNOWN */
+    bool renumbered;              /* it may count the GPUs of another container or job from 0 */
+    char service[128];            /* its systemd unit */
+    struct device_list on;        /* where it has contexts, the largest first */
+    bool is_mps_client, has_cuda, has_opencl;
+    int runtime;    /* the major version of its libcudart, or 0 */
+    char torch[32]; /* its PyTorch's version */
+    struct script_mask script;
+    struct mps mps;
+};
+
+struct live_facts {
+    struct nvml_answer nvml;
+    struct cuda_answer cuda;
+    struct device_list fastest_first; /* CUDA's default order; empty if unknown */
+    struct host host;
+    struct ledger ledger;
+    struct ledger_folder folder;
+    struct view view;
+    bool in_lease; /* this shell is */
+    struct tenancy tenancy;
+    struct label users[MOST_PROCESSES]; /* of the machine's processes */
+    struct subject shell;
+    struct subject *subjects; /* the process and its children, parents first; or the shell */
+    size_t subject_count;
+};
+
+/* NULL if the subject did not start with it. */
+static inline const char *variable(const struct subject *subject, const char *name)
+{
+    return environment_value(&subject->variables, name);
+}
+
+/* Each asks in a child, so that a driver which hangs or crashes is one more fact. */
+void ask_nvml(struct nvml_answer *answer, int64_t limit);
+void ask_cuda(struct cuda_answer *answer, bool unmasked, int64_t limit);
+
+void read_host(struct host *host);
+void read_ledger_folder(struct ledger_folder *folder, struct ledger *ledger);
+void read_mps(struct mps *mps, const struct subject *client);
+
+void read_shell(struct subject *shell);
+/* Fails with ESRCH if there is no such process. */
+int read_subjects(struct live_facts *live, pid_t root, struct error *err);
+/* Its libraries and its script. */
+void read_program(struct subject *subject);

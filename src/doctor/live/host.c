@@ -1,0 +1,123 @@
+/* What files say of the machine. None of this needs the driver to answer, or opens a GPU. */
+#include "base/files.h"
+#include "base/scope.h"
+#include "doctor/live/facts.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define DIGITS "0123456789"
+
+static bool exists(const char *name)
+{
+    char path[PATH_MAX];
+    return access(system_path(path, sizeof path, "%s", name), F_OK) == 0;
+}
+
+/* The first dotted number of the first line, in either of the file's two shapes. */
+static void read_module(struct host *host)
+{
+    char path[PATH_MAX], text[512];
+    system_path(path, sizeof path, "/proc/driver/nvidia/version");
+    if (read_small_file(path, text, sizeof text) < 0)
+        return;
+    text[strcspn(text, "\n")] = '\0';
+    for (char *rest = text, *word; (word = strtok_r(NULL, " ", &rest));) {
+        if (strchr(word, '.') && !word[strspn(word, DIGITS ".")]) {
+            copy_string(host->module, sizeof host->module, word);
+            return;
+        }
+    }
+}
+
+static void read_card(struct host *host, const char *address)
+{
+    char path[PATH_MAX], text[PATH_MAX] = "";
+    system_path(path, sizeof path, "/sys/bus/pci/devices/%s/vendor", address);
+    if (read_small_file(path, text, sizeof text) < 0 || !starts_with(text, "0x10de"))
+        return;
+    system_path(path, sizeof path, "/sys/bus/pci/devices/%s/class", address);
+    if (read_small_file(path, text, sizeof text) < 0 || !starts_with(text, "0x03"))
+        return;
+    host->cards++;
+    system_path(path, sizeof path, "/sys/bus/pci/devices/%s/driver", address);
+    ssize_t length = readlink(path, text, sizeof text - 1);
+    text[length > 0 ? length : 0] = '\0';
+    if (*text && !same_string(base_name(text), "nvidia"))
+        copy_string(host->rival, sizeof host->rival, base_name(text));
+}
+
+static void read_node(struct node *node, const char *name)
+{
+    char path[PATH_MAX];
+    struct stat file;
+    snprintf(node->path, sizeof node->path, "/dev/%s", name);
+    if (stat(system_path(path, sizeof path, "%s", node->path), &file) < 0) {
+        node->problem = ENOENT;
+        return;
+    }
+    node->problem = access(path, R_OK | W_OK) < 0 ? errno : 0;
+    node->mode = file.st_mode & 0777;
+    node->owner = user_name(file.st_uid);
+    const struct group *group = getgrgid(file.st_gid);
+    if (group)
+        copy_string(node->group.text, sizeof node->group.text, group->gr_name);
+    else
+        snprintf(node->group.text, sizeof node->group.text, "%u", file.st_gid);
+}
+
+static void read_gpu_node(struct host *host, const char *address)
+{
+    static const char key[] = "Device Minor:";
+    char path[PATH_MAX], text[1024], name[24];
+    system_path(path, sizeof path, "/proc/driver/nvidia/gpus/%s/information", address);
+    const char *minor = read_small_file(path, text, sizeof text) < 0 ? NULL : strstr(text, key);
+    if (!minor || host->gpu_count == MOST_GPUS)
+        return;
+    snprintf(name, sizeof name, "nvidia%d", (int)strtol(minor + strlen(key), NULL, 10));
+    read_node(&host->gpus[host->gpu_count++], name);
+}
+
+static void read_each(struct host *host, const char *name,
+                      void (*read_entry)(struct host *, const char *))
+{
+    char path[PATH_MAX];
+    AUTO_DIR DIR *folder = opendir(system_path(path, sizeof path, "%s", name));
+    for (struct dirent *entry; folder && (entry = readdir(folder));)
+        if (entry->d_name[0] != '.')
+            read_entry(host, entry->d_name);
+}
+
+void read_host(struct host *host)
+{
+    static const char *const container_marks[] = {"/.dockerenv", "/run/.containerenv",
+                                                  "/.singularity.d", "/run/secrets/kubernetes.io"};
+    read_module(host);
+    read_each(host, "/sys/bus/pci/devices", read_card);
+    read_each(host, "/proc/driver/nvidia/gpus", read_gpu_node);
+    read_node(&host->control, "nvidiactl");
+    read_node(&host->uvm, "nvidia-uvm");
+    host->is_wsl = exists("/dev/dxg");
+    for (size_t i = 0; i < COUNT_OF(container_marks); i++)
+        host->is_container |= exists(container_marks[i]);
+}
+
+void read_ledger_folder(struct ledger_folder *folder, struct ledger *ledger)
+{
+    const char *chosen = getenv("GPUSET_DIR");
+    if (ledger_open(ledger, false, &folder->error) < 0)
+        return;
+    folder->path = ledger->path;
+    folder->is_chosen = chosen && *chosen;
+    struct stat own, root;
+    folder->exists = ledger->fd >= 0 && fstat(ledger->fd, &own) == 0;
+    if (!folder->exists)
+        return;
+    folder->owner = own.st_uid;
+    folder->owner_name = user_name(own.st_uid);
+    folder->is_open_to_all = (own.st_mode & S_IRWXO) == S_IRWXO;
+    folder->is_on_root_volume = stat("/", &root) == 0 && root.st_dev == own.st_dev;
+}

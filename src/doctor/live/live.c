@@ -1,0 +1,112 @@
+#include "doctor/live/live.h"
+
+#include "base/scope.h"
+#include "doctor/live/rules.h"
+#include "doctor/rank.h"
+
+static void live_free(struct live_facts **pointer)
+{
+    struct live_facts *live = *pointer;
+    if (!live)
+        return;
+    if (live->subjects != &live->shell) {
+        for (size_t i = 0; i < live->subject_count; i++)
+            text_free(&live->subjects[i].variables);
+        free(live->subjects);
+    }
+    text_free(&live->shell.variables);
+    tenancy_free(&live->tenancy);
+    view_free(&live->view);
+    ledger_close(&live->ledger);
+    free(live);
+}
+
+/* Only CUDA knows which of several models it holds to be the fastest. */
+static int read_order(struct live_facts *live, int64_t limit, struct error *err)
+{
+    const struct machine *machine = machine_of(live);
+    if (!has_mixed_gpus(machine)) {
+        gpus_in_pci_order(machine, &live->fastest_first);
+        return 0;
+    }
+    AUTO_FREE struct cuda_answer *again = NULL;
+    if (live->cuda.call.outcome == CALL_RETURNED && !live->cuda.unmasked) {
+        if (!(again = calloc(1, sizeof *again)))
+            return FAIL_NO_MEMORY(err);
+        ask_cuda(again, true, limit);
+    }
+    const struct probe *probe = again ? &again->probe : &live->cuda.probe;
+    for (int i = 0; i < probe->count; i++) {
+        int device = machine_find(machine, probe->devices[i].uuid);
+        if (device >= 0)
+            list_add(&live->fastest_first, machine->devices[device].gpu);
+    }
+    if (live->fastest_first.count != machine->gpu_count)
+        live->fastest_first.count = 0;
+    return 0;
+}
+
+static int read_tenancy(struct live_facts *live, struct error *err)
+{
+    const struct machine *machine = machine_of(live);
+    for (int i = 0; i < machine->process_count; i++)
+        if (machine->processes[i].local)
+            live->users[i] = user_name(machine->processes[i].uid);
+    read_ledger_folder(&live->folder, &live->ledger);
+    if (live->folder.exists)
+        view_read(&live->view, &live->ledger, NULL, &live->folder.error);
+    live->in_lease = view_inherited(&live->view);
+    return tenancy_read(&live->tenancy, machine, &live->view, &live->ledger, err);
+}
+
+static int gather(struct live_facts *live, pid_t pid, int64_t limit, struct error *err)
+{
+    read_shell(&live->shell);
+    ask_nvml(&live->nvml, limit);
+    if (!pid) {
+        live->subjects = &live->shell;
+        live->subject_count = 1;
+    } else if (read_subjects(live, pid, err) < 0) {
+        return -1;
+    }
+    /* Either way cuInit would only make us wait. */
+    if (live->nvml.call.outcome != CALL_HUNG && !waits_for_other_user(live, &live->shell))
+        ask_cuda(&live->cuda, pid != 0, limit);
+    /* After the calls, since the libraries make missing device files where they may. */
+    read_host(&live->host);
+    return read_order(live, limit, err) < 0 ? -1 : read_tenancy(live, err);
+}
+
+static void summarise(const struct live_facts *live, struct text *summary)
+{
+    const struct machine *machine = machine_of(live);
+    if (!nvml_works(live))
+        return;
+    text_printf(summary, "Driver %s, %d GPU%s", *machine->driver ? machine->driver : "unknown",
+                machine->gpu_count, plural(machine->gpu_count));
+    const struct probe *probe = &live->cuda.probe;
+    if (is_about_shell(live) && probe->count) {
+        text_add(summary, "; in this shell CUDA sees ");
+        text_add_probed(summary, live);
+    }
+    text_add_char(summary, '.');
+}
+
+int doctor_live(pid_t pid, int64_t limit, struct findings *findings, struct text *summary,
+                struct error *err)
+{
+    __attribute__((cleanup(live_free))) struct live_facts *live = calloc(1, sizeof *live);
+    if (!live)
+        return FAIL_NO_MEMORY(err);
+    live->ledger.fd = -1;
+    if (gather(live, pid, limit, err) < 0)
+        return -1;
+    size_t first = findings->count;
+    rules_apply(live_driver_rules, live, findings);
+    rules_apply(live_mask_rules, live, findings);
+    rules_apply(live_sharing_rules, live, findings);
+    rules_apply(pid ? live_process_rules : live_shell_rules, live, findings);
+    findings_rank(findings, first);
+    summarise(live, summary);
+    return 0;
+}

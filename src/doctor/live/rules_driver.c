@@ -1,0 +1,357 @@
+/* Faults of the driver, the hardware and the container. */
+#include "doctor/live/rules.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static void testify_call(struct finding *finding, const struct call *call, const char *name,
+                         int code)
+{
+    if (call->outcome != CALL_RETURNED)
+        return;
+    if (!*call->library)
+        testify(finding, "%s does not load", name);
+    else if (code)
+        testify(finding, "%s fails with error %d", call->library, code);
+    else
+        testify(finding, "%s works", call->library);
+}
+
+static void testify_driver(struct finding *finding, const struct live_facts *live)
+{
+    if (*live->host.module)
+        testify(finding, "the kernel module is version %s", live->host.module);
+    testify_call(finding, &live->nvml.call, "libnvidia-ml.so.1", live->nvml.code);
+    testify_call(finding, &live->cuda.call, "libcuda.so.1", cuda_code(live));
+}
+
+static void testify_node(struct finding *finding, const struct node *node)
+{
+    if (node->problem == ENOENT)
+        testify(finding, "%s does not exist", node->path);
+    else if (node->problem)
+        testify(finding, "%s (%s:%s, mode %04o): %s", node->path, node->owner.text,
+                node->group.text, node->mode, strerror(node->problem));
+}
+
+static bool has_kernel_side(const struct host *host)
+{
+    return *host->module || host->is_wsl;
+}
+
+static bool lacks_library(const struct call *call)
+{
+    return call->outcome == CALL_RETURNED && !*call->library;
+}
+
+static bool is_stub(const char *path)
+{
+    return strstr(path, "/stubs/");
+}
+
+static void check_hang(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct call *calls[] = {&live->nvml.call, &live->cuda.call};
+    for (int i = 0; i < 2; i++) {
+        if (calls[i]->outcome != CALL_HUNG && calls[i]->outcome != CALL_CRASHED)
+            continue;
+        bool mps = i && live->shell.mps.has_socket;
+        struct finding *finding = diagnose(
+            findings,
+            mps ? "The MPS daemon may be stuck. Try without it:\n  " PIPE_VARIABLE
+                  "=/nonexistent gpuset which"
+                : "If it is only slow, raise GPUSET_DRIVER_TIMEOUT. Otherwise a GPU has probably "
+                  "failed, and the machine needs a reboot. The kernel's log says which:\n"
+                  "  dmesg | gpuset doctor -",
+            "the driver %s when %s starts", calls[i]->outcome == CALL_HUNG ? "hangs" : "crashes",
+            i ? "CUDA" : "NVML");
+        testify(finding, "%s", calls[i]->error.text);
+        testify_driver(finding, live);
+    }
+}
+
+static void check_missing(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct host *host = &live->host;
+    bool no_library = lacks_library(&live->nvml.call) || lacks_library(&live->cuda.call);
+    struct finding *finding;
+    if (has_kernel_side(host) && no_library && !host->is_container) {
+        finding =
+            diagnose(findings,
+                     host->is_wsl ? "  export LD_LIBRARY_PATH=/usr/lib/wsl/lib:$LD_LIBRARY_PATH"
+                                  : "Have root install the driver's libraries, in the module's "
+                                    "version, and run ldconfig.",
+                     "the kernel's driver is loaded, but its libraries are missing");
+    } else if (has_kernel_side(host) || nvml_works(live) || !host->cards) {
+        return;
+    } else if (*host->rival) {
+        finding = diagnose(findings,
+                           "Have root keep that driver off the card (blacklist nouveau; take the "
+                           "card off vfio-pci's list), and reboot.",
+                           "the GPU is held by the %s driver, not by NVIDIA's", host->rival);
+    } else {
+        finding =
+            diagnose(findings,
+                     "Have root install the driver on the host, or load it:\n"
+                     "  sudo modprobe nvidia\n"
+                     "If that fails, rebuild the module for this kernel (dkms), or sign it for "
+                     "Secure Boot.",
+                     "there %s %d NVIDIA GPU%s on the bus, but the kernel module is not loaded",
+                     host->cards == 1 ? "is" : "are", host->cards, plural(host->cards));
+        testify(finding, "/proc/driver/nvidia/version does not exist");
+    }
+    testify_driver(finding, live);
+}
+
+static void check_stub(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    bool stub = cuda_code(live) == DRV_ERROR_STUB_LIBRARY || is_stub(live->cuda.call.library) ||
+                is_stub(live->nvml.call.library);
+    if (stub) {
+        testify_driver(
+            diagnose(findings, FIX_STUB,
+                     "the CUDA toolkit's stub is loaded in place of the driver's library"),
+            live);
+    } else if (is_stub(live->cuda.link_name)) {
+        struct finding *finding =
+            diagnose(findings, FIX_STUB,
+                     "a program that opens libcuda.so by its plain name gets the toolkit's stub");
+        finding->severity = SEVERITY_NOTE;
+        testify(finding, "%s", live->cuda.link_name);
+    }
+}
+
+static void check_mismatch(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    int code = cuda_code(live);
+    if (live->nvml.code != NV_ERROR_LIB_RM_VERSION_MISMATCH &&
+        code != DRV_ERROR_SYSTEM_DRIVER_MISMATCH &&
+        code != DRV_ERROR_COMPAT_NOT_SUPPORTED_ON_DEVICE)
+        return;
+    if (nvml_works(live) && strstr(live->cuda.call.library, "/compat"))
+        testify_driver(diagnose(findings,
+                                "Take the compat folder off LD_LIBRARY_PATH and out of "
+                                "/etc/ld.so.conf.d, so that the driver's own libcuda loads.",
+                                "a forward-compatibility libcuda does not fit this driver or GPU"),
+                       live);
+    else
+        testify_driver(
+            diagnose(findings, FIX_MISMATCH,
+                     "the loaded kernel module and the driver's libraries have different versions"),
+            live);
+}
+
+static void check_too_old(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct machine *machine = machine_of(live);
+    int supported = machine->cuda_version / 1000;
+    /* A forward-compatibility libcuda that starts is newer than the driver says it is. */
+    if (supported <= 0 || strstr(live->cuda.call.library, "/compat"))
+        return;
+    FOR_SUBJECTS (subject, live) {
+        const char *image = variable(subject, "CUDA_VERSION");
+        long needed = subject->runtime ? subject->runtime : image ? strtol(image, NULL, 10) : 0;
+        if (needed <= supported || subject->on.count)
+            continue;
+        struct finding *finding = diagnose(
+            findings, FIX_TOO_OLD, "%s is set up for CUDA %ld, but driver %s supports up to %d.%d",
+            name_of(live, subject).text, needed, machine->driver, supported,
+            machine->cuda_version % 1000 / 10);
+        if (subject->runtime)
+            testify(finding, "it has loaded libcudart.so.%d", subject->runtime);
+        else
+            testify_variable(finding, subject, "CUDA_VERSION");
+        return;
+    }
+}
+
+static void check_permission(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct host *host = &live->host;
+    const struct node *refused = host->control.problem == EACCES ? &host->control
+                                 : host->uvm.problem == EACCES   ? &host->uvm
+                                                                 : NULL;
+    int closed = 0;
+    for (int i = 0; i < host->gpu_count; i++)
+        closed += host->gpus[i].problem == EACCES;
+    /* Some schedulers open a job's own GPUs to it, and no others. */
+    if (!refused && closed && closed == host->gpu_count)
+        refused = host->gpus;
+    if (!refused && live->nvml.code != NV_ERROR_NO_PERMISSION)
+        return;
+    struct finding *finding =
+        diagnose(findings, FIX_PERMISSION, "this user may not open the GPU's device files");
+    if (!refused) {
+        testify_driver(finding, live);
+        return;
+    }
+    testify_node(finding, refused);
+    if ((refused->mode & 060) == 060 && !same_string(refused->group.text, "root"))
+        text_printf(&finding->fix, "\n  sudo usermod -aG %s \"$USER\"", refused->group.text);
+}
+
+static void check_device_files(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    if (*live->host.module && !live->host.is_container && live->host.control.problem == ENOENT)
+        testify_node(diagnose(findings, "This needs no root:\n  nvidia-modprobe -c 255 -c 0 -u",
+                              "the kernel module is loaded, but its device files were never made"),
+                     &live->host.control);
+}
+
+static void check_container(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct host *host = &live->host;
+    int code = live->nvml.code;
+    struct finding *finding;
+    if (!host->is_container || (!has_kernel_side(host) && !nvml_works(live)))
+        return;
+    if (nvml_works(live) && lacks_library(&live->cuda.call)) {
+        finding =
+            diagnose(findings, "Start it with:\n  -e NVIDIA_DRIVER_CAPABILITIES=compute,utility",
+                     "the container was given NVML but not libcuda, so nvidia-smi works and "
+                     "CUDA does not");
+        testify_variable(finding, &live->shell, "NVIDIA_DRIVER_CAPABILITIES");
+    } else if (host->control.problem != ENOENT &&
+               (host->control.problem == EPERM || code == NV_ERROR_UNKNOWN ||
+                code == NV_ERROR_OPERATING_SYSTEM)) {
+        finding = diagnose(findings, FIX_CONTAINER_REVOKED,
+                           "the container has the device files, but its cgroup %sno longer allows "
+                           "them",
+                           host->control.problem == EPERM ? "" : "probably ");
+    } else if (lacks_library(&live->cuda.call) ||
+               (nvml_works(live) && !machine_of(live)->gpu_count) ||
+               (!host->is_wsl && host->control.problem == ENOENT)) {
+        finding = diagnose(findings, FIX_CONTAINER,
+                           "the host has a driver, but the container was started without the GPUs");
+    } else {
+        return;
+    }
+    if (!host->is_wsl)
+        testify_node(finding, &host->control);
+    testify_driver(finding, live);
+}
+
+static void check_uvm(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    bool absent = *live->host.module && live->host.uvm.problem == ENOENT;
+    if (!nvml_works(live) || cuda_code(live) != DRV_ERROR_UNKNOWN)
+        return;
+    struct finding *finding = diagnose(
+        findings, FIX_UVM, "%s",
+        absent ? "CUDA cannot start without the nvidia_uvm module and its device file"
+               : "CUDA cannot start though NVML can, probably because the nvidia_uvm module "
+                 "is stale after a suspend");
+    if (absent)
+        testify_node(finding, &live->host.uvm);
+    testify_driver(finding, live);
+}
+
+static void check_fabric(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    if (cuda_code(live) != DRV_ERROR_SYSTEM_NOT_READY)
+        return;
+    struct finding *finding = diagnose(
+        findings, FIX_FABRIC,
+        "CUDA cannot start on an NVSwitch machine until the fabric manager has set up the switches");
+    if (live->nvml.fabric_pending != UNKNOWN)
+        testify(finding, "the fabric state of GPU %d is %s", live->nvml.fabric_pending,
+                live->nvml.fabric_started ? "In Progress" : "Not Started");
+    testify_driver(finding, live);
+}
+
+static void report_health(const struct live_facts *live, struct findings *findings,
+                          enum health health, const char *fix, const char *what)
+{
+    const struct machine *machine = machine_of(live);
+    for (int i = 0; i < machine->device_count; i++) {
+        const struct device *gpu = &machine->devices[i];
+        if (!gpu->is_slice && gpu->health == health)
+            testify(diagnose(findings, fix, "%s %s", device_name(gpu).text, what), "NVML: %s%s%s",
+                    gpu->uuid, *gpu->uuid ? ": " : "", why_unusable(gpu));
+    }
+}
+
+static void check_lost(const void *facts, struct findings *findings)
+{
+    report_health(facts, findings, HEALTH_LOST, FIX_LOST, "has probably fallen off the bus");
+}
+
+static void check_reset(const void *facts, struct findings *findings)
+{
+    report_health(facts, findings, HEALTH_RESET_REQUIRED, FIX_RESET,
+                  "has a fault that only a reset will cure");
+}
+
+static bool cuda_finds_none(const struct live_facts *live)
+{
+    int code = cuda_code(live);
+    return code == DRV_ERROR_NO_DEVICE || code == DRV_ERROR_INVALID_DEVICE ||
+           code == PROBE_NO_LIBRARY;
+}
+
+static void check_no_device(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct host *host = &live->host;
+    if (!cuda_finds_none(live))
+        return;
+    struct finding *finding;
+    if (!host->cards && !has_kernel_side(host) && !nvml_works(live))
+        finding = diagnose(findings,
+                           "On a cluster, ask on a GPU node:\n  srun --gres=gpu:1 gpuset doctor\n"
+                           "A script or a log can be judged anywhere:\n  gpuset doctor FILE",
+                           "this machine has no NVIDIA GPU on its PCI bus, and no driver");
+    else if (nvml_works(live) && !machine_of(live)->gpu_count && host->gpu_count)
+        finding = diagnose(findings, "Ask the scheduler for a GPU, and run inside that job.",
+                           "the driver has %d GPU%s, but this process is allowed none",
+                           host->gpu_count, plural(host->gpu_count));
+    else
+        finding = diagnose(findings, "See what the kernel says:\n  dmesg | gpuset doctor -",
+                           "CUDA sees no GPU");
+    testify_driver(finding, live);
+}
+
+static void check_other_failure(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    bool cuda_failed = cuda_code(live) && !cuda_finds_none(live);
+    if (!cuda_failed && (!live->nvml.code || cuda_code(live)))
+        return;
+    testify_driver(diagnose(findings, "See what the kernel says:\n  dmesg | gpuset doctor -", "%s",
+                            cuda_failed ? live->cuda.call.error.text : live->nvml.call.error.text),
+                   live);
+}
+
+#define DRIVER_FAULTS                                                                              \
+    "driver-missing driver-stub driver-mismatch device-permission device-file-missing "            \
+    "container-no-gpu uvm-unavailable fabric-not-ready gpu-lost gpu-needs-reset mps-connection "
+
+const struct rule live_driver_rules[] = {
+    {"driver-hung", SEVERITY_ERROR, check_hang, "gpu-lost gpu-needs-reset"},
+    {"driver-missing", SEVERITY_ERROR, check_missing, NULL},
+    {"driver-stub", SEVERITY_ERROR, check_stub, "container-no-gpu"},
+    {"driver-mismatch", SEVERITY_ERROR, check_mismatch, NULL},
+    {"driver-too-old", SEVERITY_WARNING, check_too_old, NULL},
+    {"device-permission", SEVERITY_ERROR, check_permission, NULL},
+    {"device-file-missing", SEVERITY_ERROR, check_device_files, NULL},
+    {"container-no-gpu", SEVERITY_ERROR, check_container, "slurm-no-gpu-requested"},
+    {"uvm-unavailable", SEVERITY_ERROR, check_uvm, "gpu-lost gpu-needs-reset device-permission"},
+    {"fabric-not-ready", SEVERITY_ERROR, check_fabric, "gpu-lost"},
+    {"gpu-lost", SEVERITY_ERROR, check_lost, NULL},
+    {"gpu-needs-reset", SEVERITY_ERROR, check_reset, NULL},
+    {"no-device", SEVERITY_ERROR, check_no_device,
+     DRIVER_FAULTS "mask-invalid mask-hides-all mask-overrides-allocation mig-no-instance "
+                   "slurm-no-gpu-requested"},
+    {"driver-failed", SEVERITY_ERROR, check_other_failure, DRIVER_FAULTS "mps-client-limit"},
+    {0},
+};

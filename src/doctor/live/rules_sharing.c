@@ -1,0 +1,216 @@
+/* Compute modes and MPS: who may have a context, and through whom. */
+#include "doctor/live/rules.h"
+
+#include <string.h>
+
+/* libcuda does not even try a longer one. */
+enum { LONGEST_PIPE_DIRECTORY = 98 };
+
+/* Would it open a context that it does not have yet? */
+static bool wants_context(const struct live_facts *live, const struct subject *subject)
+{
+    return is_about_shell(live) || (subject->has_cuda && !subject->on.count);
+}
+
+static const struct gpu_process *holder_of(const struct machine *machine, int device)
+{
+    const struct gpu_process *holder = NULL;
+    for (int i = 0; i < machine->process_count; i++) {
+        const struct gpu_process *process = &machine->processes[i];
+        if (process->device == device && process->type != PROCESS_GRAPHICS &&
+            (!holder || is_mps_server(process)))
+            holder = process;
+    }
+    return holder;
+}
+
+static bool reaches_mps(const struct live_facts *live, const struct subject *subject)
+{
+    return subject->mps.daemon || subject->is_mps_client ||
+           (is_about_shell(live) && live->cuda.probe.mps == 1);
+}
+
+static bool descends_from(const struct subject *subject, pid_t pid)
+{
+    while ((subject = subject->parent))
+        if (subject->process.pid == pid)
+            return true;
+    return false;
+}
+
+static struct finding *report_refusal(const struct live_facts *live, const struct subject *subject,
+                                      int position, struct findings *findings)
+{
+    const struct device *device = &machine_of(live)->devices[position];
+    const struct gpu_process *holder = holder_of(machine_of(live), position);
+    struct finding *finding;
+    if (device->compute_mode == MODE_PROHIBITED) {
+        finding = diagnose(findings, FIX_DEFAULT_MODE,
+                           "%s is in prohibited mode, so no process can use it",
+                           device_name(device).text);
+        testify(finding, "its compute mode is PROHIBITED");
+        return finding;
+    }
+    if (device->compute_mode != MODE_EXCLUSIVE || (!holder && device->used <= GIB) ||
+        (holder && is_mps_server(holder) && reaches_mps(live, subject)))
+        return NULL;
+    finding =
+        diagnose(findings, FIX_BUSY, "%s refuses %s: it is in exclusive mode, and %s holds it",
+                 device_name(device).text,
+                 is_about_shell(live) ? "new processes" : name_of(live, subject).text,
+                 !holder                               ? "probably a process that is hidden here"
+                 : descends_from(subject, holder->pid) ? "that process's own parent"
+                                                       : "another process");
+    if (holder)
+        testify_holder(finding, live, holder);
+    else
+        testify(finding, "%s of it is in use", format_size(device->used).text);
+    return finding;
+}
+
+static void check_busy(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    struct device_list reported = {0}, visible;
+    FOR_SUBJECTS (subject, live) {
+        /* A launcher or a data loader has libcuda loaded too, and is content without a GPU. */
+        bool certain = is_about_shell(live);
+        if (!wants_context(live, subject))
+            continue;
+        visible_to(live, subject, &visible);
+        for (int i = 0; i < (certain ? visible.count : visible.count > 0); i++) {
+            const struct gpu_process *holder = holder_of(machine_of(live), visible.at[i]);
+            bool held_by_child = false;
+            FOR_SUBJECTS (other, live)
+                held_by_child |= holder && other->process.pid == holder->pid &&
+                                 descends_from(other, subject->process.pid);
+            struct finding *finding = held_by_child || list_has(&reported, visible.at[i])
+                                          ? NULL
+                                          : report_refusal(live, subject, visible.at[i], findings);
+            list_add(&reported, visible.at[i]);
+            if (finding && (i > 0 || !certain))
+                finding->severity =
+                    i > 0 && !variable(subject, MASK_VARIABLE) ? SEVERITY_NOTE : SEVERITY_WARNING;
+        }
+    }
+}
+
+static void check_opencl(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    FOR_SUBJECTS (subject, live) {
+        if (!subject->has_opencl || !subject->has_cuda || !subject->on.count)
+            continue;
+        const struct device *device = &machine_of(live)->devices[subject->on.at[0]];
+        if (device->compute_mode == MODE_EXCLUSIVE)
+            testify_subject(
+                diagnose(findings, "Turn the OpenCL part off. " FIX_DEFAULT_MODE,
+                         "%s has loaded both CUDA and OpenCL, and %s is in exclusive mode, "
+                         "so the second of them is probably refused",
+                         name_of(live, subject).text, device_name(device).text),
+                live, subject);
+    }
+}
+
+/* A server that the subject goes past, where that shuts it out or is its user's own. */
+static const struct gpu_process *bypassed_server(const struct live_facts *live,
+                                                 const struct subject *subject)
+{
+    const struct machine *machine = machine_of(live);
+    struct device_list devices = subject->on;
+    if (wants_context(live, subject))
+        visible_to(live, subject, &devices);
+    const struct gpu_process *holder = devices.count ? holder_of(machine, devices.at[0]) : NULL;
+    if (!holder || !is_mps_server(holder) || holder->pid == subject->process.pid ||
+        reaches_mps(live, subject))
+        return NULL;
+    /* Earlier drivers list a client like any other process. */
+    bool surely_outside = subject->on.count && driver_at_least(machine, 470, 42);
+    bool exclusive = machine->devices[holder->device].compute_mode == MODE_EXCLUSIVE;
+    return (exclusive && !subject->on.count) ||
+                   (surely_outside && holder->local && holder->uid == subject->process.uid)
+               ? holder
+               : NULL;
+}
+
+static struct finding *report_mps(const struct live_facts *live, const struct subject *subject,
+                                  struct findings *findings)
+{
+    const struct mps *mps = &subject->mps;
+    const char *folder = variable(subject, PIPE_VARIABLE);
+    const struct gpu_process *server = bypassed_server(live, subject);
+    struct name name = name_of(live, subject);
+    struct finding *finding = NULL;
+    if (folder && strlen(folder) > LONGEST_PIPE_DIRECTORY) {
+        finding =
+            diagnose(findings, "Use a pipe directory of at most 87 bytes, for the daemon too.",
+                     "the MPS pipe directory of %s is too long for a socket, so CUDA silently "
+                     "runs without MPS",
+                     name.text);
+    } else if (waits_for_other_user(live, subject)) {
+        finding = diagnose(findings, FIX_MPS_USER,
+                           "%s has to wait for the MPS server, which serves one user at a time and "
+                           "has clients of user %s",
+                           name.text, mps->server_user_name.text);
+        testify(finding, "the server is pid %d, and its daemon pid %d", mps->server, mps->daemon);
+    } else if (server) {
+        finding = diagnose(findings, FIX_MPS_PIPE, "%s misses the MPS server that is on its GPU",
+                           name.text);
+        testify_holder(finding, live, server);
+    } else if (folder && !reaches_mps(live, subject) &&
+               (!mps->has_socket || !subject->renumbered)) {
+        finding = diagnose(findings, FIX_MPS_PIPE,
+                           "no MPS daemon runs in the pipe directory of %s, so CUDA silently runs "
+                           "without MPS",
+                           name.text);
+    } else if (!folder && mps->daemon) {
+        finding =
+            diagnose(findings,
+                     "If that is not meant, give the daemon a directory of its own, or stay out "
+                     "of it:\n  export " PIPE_VARIABLE "=/nonexistent",
+                     "an MPS daemon listens in the default directory, so %s joins it without "
+                     "asking",
+                     name.text);
+        testify(finding, "pid %d listens on /tmp/nvidia-mps/control", mps->daemon);
+        /* Whoever started it probably knows. */
+        if (mps->daemon_user == subject->process.uid)
+            finding->severity = SEVERITY_NOTE;
+    }
+    return finding;
+}
+
+static void check_mps(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    int code = cuda_code(live);
+    FOR_SUBJECTS (subject, live) {
+        bool uses_cuda = is_about_shell(live) || subject->has_cuda || subject->on.count;
+        bool opts_out = same_string(variable(subject, PIPE_VARIABLE), "/nonexistent");
+        struct finding *finding =
+            uses_cuda && !opts_out ? report_mps(live, subject, findings) : NULL;
+        if (finding) {
+            testify_variable(finding, subject, PIPE_VARIABLE);
+            return;
+        }
+    }
+    if (code >= DRV_ERROR_MPS_CONNECTION_FAILED && code <= DRV_ERROR_MPS_SERVER_NOT_READY)
+        testify(diagnose(findings, FIX_MPS_PIPE, "CUDA cannot reach the MPS daemon or its server"),
+                "%s", live->cuda.call.error.text);
+}
+
+static void check_mps_limit(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    if (cuda_code(live) == DRV_ERROR_MPS_MAX_CLIENTS_REACHED ||
+        cuda_code(live) == DRV_ERROR_MPS_MAX_CONNECTIONS_REACHED)
+        testify(diagnose(findings, FIX_MPS_LIMIT, "the MPS server has no room for another client"),
+                "%s", live->cuda.call.error.text);
+}
+
+const struct rule live_sharing_rules[] = {
+    {"device-busy", SEVERITY_ERROR, check_busy, "mps-connection"},
+    {"device-busy", SEVERITY_WARNING, check_opencl, NULL},
+    {"mps-connection", SEVERITY_WARNING, check_mps, NULL},
+    {"mps-client-limit", SEVERITY_ERROR, check_mps_limit, NULL},
+    {0},
+};

@@ -1,0 +1,222 @@
+/* What a program that is started from this shell would meet. */
+#include "doctor/live/rules.h"
+#include "doctor/mask_text.h"
+
+#include <string.h>
+
+static bool in_slurm_job(const struct subject *shell)
+{
+    return variable(shell, "SLURM_JOB_ID");
+}
+
+static int allocated_count(const struct subject *shell)
+{
+    const char *list = variable(shell, "SLURM_STEP_GPUS");
+    list = list ? list : job_gpus(shell);
+    int count = list ? mask_value_count(list) : 0;
+    parse_int(variable(shell, "SLURM_GPUS_ON_NODE"), 0, INT_MAX, &count);
+    return count > 0 ? count : 0;
+}
+
+static int usable_count(const struct machine *machine)
+{
+    struct device_list gpus, all = {0};
+    gpus_in_pci_order(machine, &gpus);
+    for (int i = 0; i < gpus.count; i++)
+        list_add_expanded(&all, machine, gpus.at[i]);
+    return all.count;
+}
+
+static void testify_allocation(struct finding *finding, const struct subject *shell)
+{
+    static const char *const names[] = {"SLURM_JOB_GPUS", "SLURM_STEP_GPUS", "SLURM_GPUS_ON_NODE"};
+    testify_variable(finding, shell, MASK_VARIABLE);
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (variable(shell, names[i]))
+            testify_variable(finding, shell, names[i]);
+}
+
+static void check_hidden(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const char *value = variable(&live->shell, MASK_VARIABLE);
+    if (value && mask_value_count(value) == 0)
+        testify_variable(diagnose(findings, "If that is not meant:\n  unset " MASK_VARIABLE,
+                                  "this shell's mask hides every GPU"),
+                         &live->shell, MASK_VARIABLE);
+}
+
+static void check_not_requested(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct subject *shell = &live->shell;
+    const char *value = variable(shell, MASK_VARIABLE);
+    if (!in_slurm_job(shell) || allocated_count(shell) || (value && mask_value_count(value)) ||
+        variable(shell, "SLURM_SHARDS_ON_NODE"))
+        return;
+    /* salloc leaves its shell on the login node. */
+    if (!variable(shell, "SLURMD_NODENAME") && !live->host.gpu_count)
+        return;
+    struct finding *finding =
+        diagnose(findings, FIX_REQUEST_GPU, "Slurm gave this job or step no GPU%s",
+                 live->cuda.probe.count ? ", so those that it sees may be other jobs'" : "");
+    testify_variable(finding, shell, "SLURM_JOB_ID");
+    testify_variable(finding, shell, "SLURM_GPUS_ON_NODE");
+    testify_variable(finding, shell, MASK_VARIABLE);
+}
+
+static void check_mask_lost(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct subject *shell = &live->shell;
+    int allocated = allocated_count(shell), seen = usable_count(machine_of(live));
+    if (!variable(shell, MASK_VARIABLE) && allocated && seen > allocated)
+        testify_allocation(
+            diagnose(
+                findings,
+                "Pass the mask on wherever the environment is rebuilt (sudo, ssh, a container), "
+                "and drop --gpu-bind=none. For Docker:\n"
+                "  docker run --gpus \"\\\"device=$" MASK_VARIABLE "\\\"\" ...",
+                "Slurm gave this job %d GPU%s, but its mask was lost on the way here, so CUDA "
+                "sees all %d",
+                allocated, plural(allocated), seen),
+            shell);
+}
+
+static bool leaves_allocation(const struct live_facts *live, const struct mask *mask)
+{
+    const struct machine *machine = machine_of(live);
+    const struct subject *shell = &live->shell;
+    const char *step = variable(shell, "SLURM_STEP_GPUS"), *job = job_gpus(shell);
+    int allocated = allocated_count(shell);
+    /* Under a cgroup the job's GPUs count from 0, and no other can be named. */
+    if (machine->gpu_count <= allocated || machine->gpu_count < live->host.gpu_count)
+        return mask->by_index && mask->fault == MASK_INVALID_ENTRY;
+    if (machine->device_count > machine->gpu_count || (!step && !job))
+        return false; /* Slurm numbers slices along with GPUs */
+    for (int i = 0; i < mask->named.count; i++) {
+        int index = machine->devices[mask->named.at[i]].index;
+        if (!lists_number(step, index) && !lists_number(job, index))
+            return true;
+    }
+    return false;
+}
+
+static void check_override(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const char *value = variable(&live->shell, MASK_VARIABLE);
+    if (!in_slurm_job(&live->shell) || !allocated_count(&live->shell) || !value ||
+        mask_value_count(value) <= 0 || !machine_of(live)->gpu_count)
+        return;
+    struct device_list order;
+    struct mask mask;
+    gpus_in_pci_order(machine_of(live), &order);
+    mask_parse(machine_of(live), &order, value, &mask);
+    if (leaves_allocation(live, &mask))
+        testify_allocation(diagnose(findings, FIX_KEEP_ALLOCATION,
+                                    "the mask names GPUs that Slurm did not give to the job"),
+                           &live->shell);
+}
+
+static void check_agreement(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct machine *machine = machine_of(live);
+    const struct probe *probe = &live->cuda.probe;
+    struct device_list expected;
+    visible_to(live, &live->shell, &expected);
+    if (!expected.count || !probe->count || probe->mps == 1)
+        return;
+    bool agree = expected.count == probe->count;
+    for (int i = 0; agree && i < probe->count; i++) {
+        const struct device *device = &machine->devices[expected.at[i]];
+        /* Before release 470 CUDA gives a slice its GPU's UUID. */
+        agree = same_string(probe->devices[i].uuid, device->uuid) ||
+                same_string(probe->devices[i].uuid, machine->devices[device->gpu].uuid);
+    }
+    if (agree)
+        return;
+    struct finding *finding = diagnose(
+        findings, "Name GPUs by UUID, which both agree on:\n  gpuset run --ids uuid -- COMMAND",
+        "CUDA does not show the devices that NVML and the mask lead one to expect");
+    testify_variable(finding, &live->shell, MASK_VARIABLE);
+    testify(finding, "expected: ");
+    text_add_ids(&finding->evidence, machine, &expected);
+    testify(finding, "CUDA shows: ");
+    text_add_probed(&finding->evidence, live);
+}
+
+static void check_taken(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct machine *machine = machine_of(live);
+    struct device_list visible;
+    visible_to(live, &live->shell, &visible);
+    if (!visible.count || live->in_lease || live->shell.mps.daemon)
+        return;
+    const struct device *device = &machine->devices[visible.at[0]];
+    struct load load = load_of(&live->tenancy, visible.at[0], NULL);
+    if (load.state != STATE_LEASED && load.state != STATE_BUSY && load.state != STATE_SHARED)
+        return;
+    struct finding *finding = diagnose(findings, "Wait for a free one:\n  gpuset run -- COMMAND",
+                                       "a program started here gets %s first, which is %s",
+                                       device_name(device).text, state_name(load.state));
+    if (device->total != UNKNOWN)
+        testify(finding, "%s of %s is in use", format_size(device->used).text,
+                format_size(device->total).text);
+    if (load.outsider)
+        testify_holder(finding, live, load.outsider);
+}
+
+#define FIX_SHARED_LEDGER                                                                          \
+    "Have root make one for all users, and unset GPUSET_DIR:\n"                                    \
+    "  sudo install -d -m 1777 /run/gpuset"
+
+static void check_ledger_opens(const void *facts, struct findings *findings)
+{
+    const struct ledger_folder *folder = &((const struct live_facts *)facts)->folder;
+    if (folder->error.code)
+        testify(
+            diagnose(findings, FIX_SHARED_LEDGER, "gpuset cannot lease GPUs without its ledger"),
+            "%s", folder->error.text);
+}
+
+static void check_ledger_shared(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    const struct ledger_folder *folder = &live->folder;
+    if (folder->error.code || !machine_of(live)->gpu_count)
+        return;
+    struct finding *finding;
+    if (live->host.is_container && (!folder->exists || folder->is_on_root_volume))
+        finding = diagnose(findings,
+                           "If others share these GPUs, mount the host's ledger:\n"
+                           "  docker run -v /run/gpuset:/run/gpuset ...",
+                           "the ledger is private to this container, so its leases are unknown "
+                           "outside");
+    else if (folder->exists && !folder->is_open_to_all)
+        finding = diagnose(findings, FIX_SHARED_LEDGER,
+                           "the ledger is closed to other users, so they cannot honour its leases");
+    else if (folder->exists && folder->owner != 0 &&
+             !(folder->is_chosen && folder->owner == live->shell.process.uid))
+        finding = diagnose(findings, FIX_SHARED_LEDGER,
+                           "the ledger belongs to user %s, who can erase anybody's lease",
+                           folder->owner_name.text);
+    else
+        return;
+    testify(finding, "%s", folder->path);
+}
+
+const struct rule live_shell_rules[] = {
+    {"slurm-no-gpu-requested", SEVERITY_WARNING, check_not_requested, NULL},
+    {"mask-hides-all", SEVERITY_WARNING, check_hidden, "slurm-no-gpu-requested"},
+    {"mask-not-exported", SEVERITY_WARNING, check_mask_lost, NULL},
+    {"mask-overrides-allocation", SEVERITY_ERROR, check_override, NULL},
+    {"cuda-nvml-disagree", SEVERITY_WARNING, check_agreement,
+     "gpu-lost gpu-needs-reset mask-invalid mig-no-instance mig-multiple-slices"},
+    {"gpu-in-use", SEVERITY_NOTE, check_taken, "device-busy mps-connection"},
+    {"ledger-unusable", SEVERITY_WARNING, check_ledger_opens, NULL},
+    {"ledger-private", SEVERITY_NOTE, check_ledger_shared, NULL},
+    {0},
+};
