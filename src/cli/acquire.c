@@ -42,7 +42,7 @@ static int refuse(const struct acquisition *acquisition, const struct error *err
     AUTO_TEXT struct text advice = {0};
     if (err->code == EDOM && acquisition->rank.size > 1) {
         text_add(&advice, "; ");
-        text_add_rank_advice(&advice, &acquisition->rank);
+        text_add_rank_advice(&advice, &acquisition->rank, &acquisition->settings->request);
     }
     say("%s%s", err->text, text_string(&advice));
     return EXIT_CANNOT_LAUNCH;
@@ -91,6 +91,9 @@ static void prepare(const struct acquisition *acquisition, struct claim *claim,
 static int acquire_alone(struct acquisition *acquisition, bool bound)
 {
     struct request request = acquisition->settings->request;
+    struct error err;
+    if (bound && bound_ranks_fit(&acquisition->rank, &request, &err) < 0)
+        return refuse(acquisition, &err);
     /* --gpus counts for the whole launch. */
     if (bound && request.gpus > 0)
         request.gpus =
@@ -124,6 +127,21 @@ static void sit_in_team(struct acquisition *acquisition, const struct team *team
         seat_choose_cpus(seat, machine, rank, &map);
 }
 
+/* Queues for this rank's devices, as a request nested in the launch's lease. */
+static int await_seat(struct acquisition *acquisition, const struct team *team)
+{
+    AUTO_TEXT struct text uuids = {0};
+    text_add_uuids(&uuids, acquisition->site->observer.machine, &acquisition->seat.own);
+    if (uuids.failed || setenv(LEASE_VARIABLE, team->id, 1) < 0)
+        return refuse(acquisition, &(struct error){ENOMEM, "out of memory"});
+    struct request request = {.devices = uuids.data};
+    struct claim claim;
+    prepare(acquisition, &claim, &request);
+    int status = await_grant(acquisition, &claim);
+    acquisition->seat.lease = claim.lease;
+    return status;
+}
+
 static int acquire_in_team(struct acquisition *acquisition)
 {
     const struct launch_settings *settings = acquisition->settings;
@@ -149,11 +167,12 @@ static int acquire_in_team(struct acquisition *acquisition)
     }
     if (found >= 0) {
         sit_in_team(acquisition, &team);
-        if (!settings->dry_run)
-            found = team_join(&team, site, &claim.record, &acquisition->seat, &err);
+        found =
+            settings->dry_run ? 1 : team_join(&team, site, &claim.record, &acquisition->seat, &err);
     }
     held_leave(&claim.lease);
-    return found < 0 ? refuse(acquisition, &err) : 0;
+    drop_fd(&gate);
+    return found < 0 ? refuse(acquisition, &err) : found ? 0 : await_seat(acquisition, &team);
 }
 
 static int settle_rank(struct acquisition *acquisition, struct error *err)

@@ -43,6 +43,12 @@ static void say_hints(const struct acquisition *acquisition, char *const command
         say("hint: with driver %s one process sees only %d of these %d devices; give each slice "
             "its own process, with a nested gpuset run or gpuset each",
             machine->driver, seen.count, seat->visible.count);
+    const struct request *request = &acquisition->settings->request;
+    bool counted = request->gpus || request->gpus_per_task || request->devices;
+    if (same_string(rank->launcher, "srun") && rank->size > 1 && !counted &&
+        slurm_gpus_on_node() > rank->size)
+        say("hint: the %d ranks take one each of this step's %d devices; -G all divides them all",
+            rank->size, slurm_gpus_on_node());
     if (rank->indexes_by_rank && rank->binding != BOUND && seen.count < rank->size)
         say("hint: each rank sees %d device%s, so set_device(LOCAL_RANK) will fail; use LOCAL_RANK "
             "modulo the device count",

@@ -121,6 +121,10 @@ static int run(const struct run_settings *settings, char *const command[])
     rank_detect(&acquisition.rank);
     struct error err;
     int status = EXIT_CANNOT_LAUNCH;
+    if (rank_restore_allocation(&acquisition.rank, &err) < 0) {
+        say("%s", err.text);
+        return status;
+    }
     if (site_open(&site, observations_for(&settings->launch.request, acquisition.rank.size),
                   !settings->launch.dry_run, &err) < 0) {
         say("%s", err.text);

@@ -2,6 +2,7 @@
 
 #include "base/process.h"
 #include "base/scope.h"
+#include "machine/mask.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -115,6 +116,13 @@ static bool is_impostor(const struct launcher *launcher, const struct process *p
            (strstr(command, ".batch") || strstr(command, ".interactive"));
 }
 
+/* srun --pty gives task 0 a terminal. What its shell starts is in a process group of its own. */
+static bool is_typed_command(const struct launcher *launcher, int wrappers)
+{
+    return launcher->count == count_slurm_tasks && wrappers > 0 && getenv("SLURM_PTY_PORT") &&
+           variable_number("SLURM_PROCID") == 0 && getpgrp() != getsid(0);
+}
+
 /* Returns how near the launcher is, or -1. */
 static int try_launcher(const struct launcher *launcher, struct rank *rank)
 {
@@ -132,7 +140,8 @@ static int try_launcher(const struct launcher *launcher, struct rank *rank)
     int distance = find_launcher(launcher, &process);
     AUTO_TEXT struct text command = {0};
     process_command(process.pid, &command);
-    if (is_impostor(launcher, &process, text_string(&command)))
+    if (is_impostor(launcher, &process, text_string(&command)) ||
+        is_typed_command(launcher, distance))
         return -1;
 
     rank->multi_node = variable_number(launcher->world) > rank->size;
@@ -171,6 +180,25 @@ int rank_in_environment(const struct text *environment)
             parse_int(environment_value(environment, launchers[i].local), 0, INT_MAX, &rank))
             return rank;
     return UNKNOWN;
+}
+
+int rank_restore_allocation(const struct rank *rank, struct error *err)
+{
+    static const char *const names[] = {"SLURMD_NODENAME", MASK_VARIABLE, "SLURM_GPUS_ON_NODE",
+                                        "SLURM_STEP_GPUS"};
+    const char *ours = getenv(names[0]);
+    AUTO_TEXT struct text environment = {0};
+    if (!ours || !rank->launcher_pid || !process_environment(rank->launcher_pid, &environment))
+        return 0;
+    const char *node = environment_value(&environment, names[0]);
+    if (!node || same_string(node, ours))
+        return 0;
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *value = environment_value(&environment, names[i]);
+        if ((value ? setenv(names[i], value, 1) : unsetenv(names[i])) < 0)
+            return FAIL_NO_MEMORY(err);
+    }
+    return 0;
 }
 
 void rank_forget_if_child(struct rank *rank, const struct lease *inherited)

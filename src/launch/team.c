@@ -22,6 +22,22 @@ bool rank_is_bound(const struct rank *rank, const struct site *site, const struc
     }
 }
 
+static int devices_for_each(const struct request *request)
+{
+    return request->gpus_per_task ? request->gpus_per_task : 1;
+}
+
+int bound_ranks_fit(const struct rank *rank, const struct request *request, struct error *err)
+{
+    int wanted = rank->size * devices_for_each(request), in_step = slurm_gpus_on_node();
+    int on_each = request->booking.share ? request->booking.share : 1;
+    if (!same_string(rank->launcher, "srun") || !in_step || request->booking.vram ||
+        wanted <= (int64_t)in_step * on_each)
+        return 0;
+    return FAIL(err, EDOM, "%d ranks on this node need %d devices, but Slurm gave them %d",
+                rank->size, (wanted - 1) / on_each + 1, in_step);
+}
+
 static bool is_same_request(const struct lease *lease, const struct team *team,
                             const struct rank *rank)
 {
@@ -87,6 +103,18 @@ int team_found(struct team *team, const struct claim *claim, const struct rank *
     return 0;
 }
 
+/* A rank's script may start two commands at once. */
+static bool is_taken(const struct view *view, const struct lease *launch,
+                     const struct machine *machine, const struct device_list *devices)
+{
+    for (size_t i = 0; i < view->lease_count && is_whole(&launch->booking); i++)
+        for (int k = 0; k < devices->count; k++)
+            if (view->leases[i].alive && view->leases[i].above == launch &&
+                lease_holding(&view->leases[i], &machine->devices[devices->at[k]]))
+                return true;
+    return false;
+}
+
 int team_join(const struct team *team, const struct site *site, const struct lease *record,
               struct seat *seat, struct error *err)
 {
@@ -101,8 +129,7 @@ int team_join(const struct team *team, const struct site *site, const struct lea
     own.holdings = holdings;
     own.holding_count = (size_t)seat->own.count;
     own.booking = team->need.booking;
-    /* A nested share is a part of its parent's, which here is that of all the ranks on the device.
-     */
+    /* A nested share is a part of its parent's, which here is for all ranks on the device. */
     if (own.booking.share)
         own.booking.share = need_parts(&team->need, list_position(&team->devices, seat->own.at[0]));
     if (held_publish(&seat->lease, &site->ledger, &own, err) < 0)
@@ -110,10 +137,12 @@ int team_join(const struct team *team, const struct site *site, const struct lea
 
     struct view view = {0};
     int result = view_read(&view, &site->ledger, seat->lease.id, err);
-    if (result == 0 && !view_find(&view, team->id))
-        result = FAIL(err, ESRCH, "the launch ended before this rank could join it");
+    const struct lease *launch = view_find(&view, team->id);
+    if (result == 0)
+        result = launch ? !is_taken(&view, launch, site->observer.machine, &seat->own)
+                        : FAIL(err, ESRCH, "the launch ended before this rank could join it");
     view_free(&view);
-    if (result < 0)
+    if (result <= 0)
         held_withdraw(&seat->lease, &site->ledger);
     return result;
 }
@@ -126,23 +155,46 @@ static int count_entries(const char *list)
     return count;
 }
 
-void text_add_rank_advice(struct text *text, const struct rank *rank)
+/* Which of Slurm's options left the step short. */
+static void add_slurm_advice(struct text *text, const struct rank *rank, int each)
 {
-    int in_step = slurm_gpus_on_node(), in_job = count_entries(getenv("SLURM_JOB_GPUS"));
-    bool srun = same_string(rank->launcher, "srun");
-    if (srun && in_step && in_step < in_job)
+    int wanted = rank->size * each, in_step = slurm_gpus_on_node();
+    int in_job = count_entries(getenv("SLURM_JOB_GPUS"));
+    if (getenv("SLURM_GPUS") && rank->multi_node)
         text_printf(text,
-                    "the job has %d GPUs here but this step has %d, because srun's --gres=gpu:%d "
-                    "counts for the node and not for each task: use plain srun",
-                    in_job, in_step, in_step);
-    else if (!srun && getenv("SLURM_GPUS_PER_TASK"))
+                    "Slurm's --gpus counts for the whole job, and put %d on this node: ask Slurm "
+                    "for --gres=gpu:%d instead",
+                    in_step, wanted);
+    else if (same_string(rank->launcher, "srun") && in_job >= wanted)
+        text_printf(text,
+                    "the job has %d GPUs but this step has %d, because --gres=gpu:%d counts for "
+                    "the node and not for each task: leave it off the srun line, or write "
+                    "--gres=gpu:%d",
+                    in_job, in_step, in_step, wanted);
+    else
+        text_printf(text, "ask Slurm for --gres=gpu:%d", wanted);
+}
+
+void text_add_rank_advice(struct text *text, const struct rank *rank, const struct request *request)
+{
+    int each = devices_for_each(request), wanted = rank->size * each;
+    int in_step = slurm_gpus_on_node();
+    bool has_daemon = !same_string(rank->launcher, "srun") && !rank->indexes_by_rank;
+    bool short_step = in_step && in_step < wanted;
+    if (!short_step && (request->gpus > 0 || request->devices))
+        text_printf(text, "give %s %d devices", request->devices ? "--device" : "--gpus", wanted);
+    else if (has_daemon && getenv("SLURM_GPUS_PER_TASK"))
         text_printf(text,
                     "Slurm counts %s's daemon as one task: replace --gpus-per-task with "
                     "--gres=gpu:%d",
-                    rank->launcher, rank->size);
-    else if (in_step && in_step < rank->size)
-        text_printf(text, "ask Slurm for --gres=gpu:%d", rank->size);
+                    rank->launcher, wanted);
+    else if (short_step)
+        add_slurm_advice(text, rank, each);
     else
         text_add(text, "start fewer ranks");
-    text_add(text, ", or let them share with gpuset run --share K or --vram SIZE");
+    if (short_step)
+        text_printf(text, "; or let the ranks share, with gpuset run --share %d or --vram SIZE",
+                    (wanted - 1) / in_step + 1);
+    else
+        text_add(text, "; or let the ranks share, with gpuset run --share K or --vram SIZE");
 }

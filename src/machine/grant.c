@@ -1,6 +1,7 @@
 #include "machine/grant.h"
 
 #include "base/array.h"
+#include "base/cpus.h"
 #include "base/scope.h"
 #include "base/units.h"
 #include "base/watchdog.h"
@@ -75,7 +76,8 @@ static int read_unmasked_job(struct grant *grant, const struct machine *machine,
                  allocated, shown.count);
     else
         snprintf(grant->reason, sizeof grant->reason,
-                 "%s gave this job or step no GPU (" MASK_VARIABLE " is unset); %s",
+                 "%s gave this job or step no GPU (" MASK_VARIABLE " is unset); %s, or, where "
+                 "jobs get whole nodes, set the variable yourself",
                  schedulers[scheduler].name, schedulers[scheduler].how_to_ask);
     return 0;
 }
@@ -128,6 +130,28 @@ static void explain_mask(struct grant *grant, const char *value, const struct ma
                  scheduler ? "leave the value that the scheduler set" : "unset or correct it");
 }
 
+/* Where no cgroup hides the other jobs' GPUs, a mask that a script has set can name them. Slurm's
+ * own lists count as the mask does only then, and only for whole GPUs. */
+static bool strays_from_job(const struct machine *machine, const struct device_list *order,
+                            const struct mask *mask)
+{
+    static const char *const lists[] = {"SLURM_STEP_GPUS", "SLURM_JOB_GPUS"};
+    int allocated = slurm_gpus_on_node();
+    cpu_set_t owned = {0}, listed;
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        if (getenv(lists[i]) && cpus_parse(getenv(lists[i]), &listed))
+            CPU_OR(&owned, &owned, &listed);
+    for (int i = 0; i < machine->device_count; i++)
+        if (is_partitioned(&machine->devices[i]))
+            return false;
+    if (!mask->by_index || !allocated || allocated >= order->count || CPU_COUNT(&owned) == 0)
+        return false;
+    for (int i = 0; i < mask->named.count; i++)
+        if (!CPU_ISSET(list_position(order, mask->named.at[i]), &owned))
+            return true;
+    return false;
+}
+
 int grant_read(struct grant *grant, const struct machine *machine, struct error *err)
 {
     *grant = (struct grant){0};
@@ -143,6 +167,13 @@ int grant_read(struct grant *grant, const struct machine *machine, struct error 
     gpus_in_pci_order(machine, &order);
     mask_parse(machine, &order, value, &mask);
     explain_mask(grant, value, &mask, scheduler);
+    if (scheduler == SCHEDULER_SLURM && strays_from_job(machine, &order, &mask)) {
+        snprintf(grant->reason, sizeof grant->reason,
+                 MASK_VARIABLE "=%.120s names a GPU that Slurm did not give this job; leave the "
+                               "value that Slurm set",
+                 value);
+        return 0;
+    }
     if (!scheduler && only_cuda_knows(machine, &order, &mask))
         ask_cuda(grant, machine, &mask.named);
     return keep(grant, machine, &mask.named, err);

@@ -9,8 +9,7 @@ static int part_start(int total, int parts, int part)
 void rank_devices(const struct rank_map *map, int rank, struct device_list *own)
 {
     int count = map->devices->count;
-    /* Neighbours share a device, unless a rank has several, or will take its rank modulo the count.
-     */
+    /* Neighbours share, unless a rank has several devices, or takes its rank modulo the count. */
     bool in_blocks = map->bookings == map->ranks && map->view != VIEW_ALL;
     own->count = 0;
     for (int booking = part_start(map->bookings, map->ranks, rank);
@@ -39,12 +38,17 @@ void divide_cores(cpu_set_t *cpus, const short *core_of, int part, int parts)
     for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
         if (CPU_ISSET(cpu, cpus) && !number_of[core_of[cpu]])
             number_of[core_of[cpu]] = (short)++cores;
-    if (cores == 0)
+    bool by_thread = cores < parts;
+    int units = by_thread ? CPU_COUNT(cpus) : cores;
+    if (units == 0)
         return;
-    int first = cores < parts ? part % cores : part_start(cores, parts, part);
-    int end = cores < parts ? first + 1 : part_start(cores, parts, part + 1);
-    for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-        if (CPU_ISSET(cpu, cpus) &&
-            (number_of[core_of[cpu]] <= first || number_of[core_of[cpu]] > end))
+    int first = units < parts ? part % units : part_start(units, parts, part);
+    int end = units < parts ? first + 1 : part_start(units, parts, part + 1);
+    for (int cpu = 0, threads = 0; cpu < CPU_SETSIZE; cpu++) {
+        if (!CPU_ISSET(cpu, cpus))
+            continue;
+        int unit = by_thread ? threads++ : number_of[core_of[cpu]] - 1;
+        if (unit < first || unit >= end)
             CPU_CLR(cpu, cpus);
+    }
 }

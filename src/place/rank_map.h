@@ -15,6 +15,7 @@ void rank_devices(const struct rank_map *map, int rank, struct device_list *own)
 /* What goes into the rank's mask. */
 void rank_visible(const struct rank_map *map, int rank, struct device_list *visible);
 
-/* Gives `part` of `parts` its even share of the cores in `cpus`; they share if there are too few.
- * `core_of` maps a CPU to the lowest CPU of its core, so that hyperthreads stay together. */
+/* Gives `part` of `parts` its even share of the cores in `cpus`. `core_of` maps a CPU to the lowest
+ * CPU of its core: hyperthreads stay together unless cores are too few, and after that are shared.
+ */
 void divide_cores(cpu_set_t *cpus, const short *core_of, int part, int parts);
