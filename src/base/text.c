@@ -67,6 +67,15 @@ void text_printf(struct text *text, const char *format, ...)
     va_end(args);
 }
 
+void text_add_replacing(struct text *text, const char *string, const char *mark, const char *by)
+{
+    for (const char *found; (found = strstr(string, mark)); string = found + strlen(mark)) {
+        text_add_bytes(text, string, (size_t)(found - string));
+        text_add(text, by);
+    }
+    text_add(text, string);
+}
+
 void text_separate(struct text *text, const char *separator)
 {
     if (text->length)

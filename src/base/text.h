@@ -18,6 +18,8 @@ void text_add_char(struct text *text, char c);
 __attribute__((format(printf, 2, 3))) void text_printf(struct text *text, const char *format, ...);
 __attribute__((format(printf, 2, 0))) void text_vprintf(struct text *text, const char *format,
                                                         va_list args);
+/* Adds `string` with `by` in the place of every `mark`. */
+void text_add_replacing(struct text *text, const char *string, const char *mark, const char *by);
 /* Adds `separator` unless the text is empty. */
 void text_separate(struct text *text, const char *separator);
 void text_truncate(struct text *text, size_t length);

@@ -2,6 +2,9 @@
 #pragma once
 
 int command_doctor(int argc, char **argv);
+int command_each(int argc, char **argv);
+int command_each_supervisor(int argc, char **argv);
+int command_each_worker(int argc, char **argv);
 int command_ls(int argc, char **argv);
 int command_mode(int argc, char **argv);
 int command_run(int argc, char **argv);

@@ -1,5 +1,6 @@
 #include "base/scope.h"
 #include "cli/commands.h"
+#include "cli/each_settings.h"
 #include "cli/output.h"
 
 #include <fcntl.h>
@@ -13,6 +14,9 @@ static const struct command {
 } commands[] = {
     {"ls", command_ls, "GPUs, slices, who holds them, who waits"},
     {"run", command_run, "lease a free GPU and become a command"},
+    {"each", command_each, "run a list of tasks over all devices"},
+    {WORKER_COMMAND, command_each_worker, NULL},
+    {SUPERVISOR_COMMAND, command_each_supervisor, NULL},
     {"release", command_release, "end your own lease, or leave the queue"},
     {"which", command_which, "what CUDA itself gives this process"},
     {"doctor", command_doctor, "why a program misses its GPU: the cause and the fix"},

@@ -53,14 +53,12 @@ static int take_option(int key, const char *value, void *context, struct error *
 static char **fill_in_uuids(char *const words[], const struct seat *seat,
                             const struct machine *machine)
 {
-    AUTO_TEXT struct text filled = {0};
+    AUTO_TEXT struct text uuids = {0};
+    text_add_uuids(&uuids, machine, &seat->own);
+    AUTO_TEXT struct text filled = {.failed = uuids.failed};
     for (size_t i = 0; words[i]; i++) {
-        const char *rest = words[i];
-        for (const char *mark; (mark = strstr(rest, "{uuids}")); rest = mark + strlen("{uuids}")) {
-            text_add_bytes(&filled, rest, (size_t)(mark - rest));
-            text_add_uuids(&filled, machine, &seat->own);
-        }
-        text_add_bytes(&filled, rest, strlen(rest) + 1);
+        text_add_replacing(&filled, words[i], "{uuids}", text_string(&uuids));
+        text_add_char(&filled, '\0');
     }
     return text_to_words(&filled);
 }

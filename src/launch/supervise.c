@@ -60,6 +60,7 @@ struct family {
     pid_t child; /* 0 once it has ended */
     int child_status;
     bool all_gone;
+    bool parent_signals_group;
 };
 
 /* Until the child has ended, or with `everyone` the whole tree. False at the deadline. */
@@ -69,9 +70,12 @@ static bool await(struct family *family, bool everyone, int64_t deadline)
     for (;;) {
         int status;
         pid_t ended;
-        while ((ended = waitpid(-1, &status, WNOHANG)) > 0)
-            if (ended == family->child)
-                *family = (struct family){.child_status = status};
+        while ((ended = waitpid(-1, &status, WNOHANG)) > 0) {
+            if (ended == family->child) {
+                family->child = 0;
+                family->child_status = status;
+            }
+        }
         family->all_gone = ended < 0;
         if (family->all_gone || (!everyone && !family->child))
             return true;
@@ -84,7 +88,9 @@ static bool await(struct family *family, bool everyone, int64_t deadline)
         /* A hang-up goes to the session's leader alone, which may be us. */
         bool from_terminal = received > 0 && info.si_code == SI_KERNEL &&
                              (received != SIGHUP || getsid(0) != getpid()) && received != SIGALRM;
-        if (received > 0 && received != SIGCHLD && !from_terminal && family->child)
+        bool has_it = from_terminal ||
+                      (received > 0 && family->parent_signals_group && info.si_pid == getppid());
+        if (received > 0 && received != SIGCHLD && !has_it && family->child)
             kill(family->child, received);
     }
 }
@@ -103,7 +109,7 @@ static int end_tree(struct family *family, int64_t kill_after)
 
 struct outcome supervise_wait(pid_t child, const struct limits *limits)
 {
-    struct family family = {.child = child};
+    struct family family = {.child = child, .parent_signals_group = limits->parent_signals_group};
     struct outcome outcome = {0};
     outcome.timed_out =
         !await(&family, false, limits->timeout ? deadline_after(limits->timeout) : FOREVER);

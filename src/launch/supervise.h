@@ -11,6 +11,7 @@ struct limits {
     int64_t timeout;    /* 0 for none */
     int64_t kill_after; /* from TERM to KILL */
     bool kill_leftovers;
+    bool parent_signals_group; /* so the command has already got what our parent sends */
 };
 
 struct outcome {

@@ -1,0 +1,378 @@
+#include "launch/each/pool.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/scope.h"
+#include "base/units.h"
+#include "launch/each/avoided.h"
+#include "ledger/watch.h"
+#include "machine/host.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+/* Slots that are claimed in one go share a look at the machine. */
+#define STILL_FRESH (200 * MILLISECOND)
+/* Starting NVML again can take seconds, so it outlasts a short pause. */
+#define DRIVER_LINGERS SECOND
+#define PATIENCE_WITH_LEFTOVERS SECOND
+
+struct pool {
+    struct crew crew;
+    struct pool_settings settings;
+    struct host_name host;
+    char command[256];
+    struct site site;
+    struct claim claim;
+    struct slot **slots; /* by number, with gaps */
+    size_t slot_count;
+    int slots_open, running;
+    struct streams streams;
+    struct avoided avoided;
+
+    bool wanted, waiting, worth_a_try, gave_up, told_waiting, interrupted, leftovers_noted;
+    int watch_ticket;
+    int64_t looked, idle_since, wanted_since;
+};
+
+static struct pool *pool_of(struct crew *crew)
+{
+    return (struct pool *)crew;
+}
+
+static void stop_claiming(struct pool *pool)
+{
+    if (pool->waiting)
+        claim_cancel(&pool->claim);
+    pool->waiting = false;
+}
+
+static void give_up(struct pool *pool, const struct error *why)
+{
+    stop_claiming(pool);
+    if (!pool->gave_up)
+        pool->crew.listener->gave_up(pool->crew.listener, why);
+    pool->gave_up = true;
+}
+
+static int slots_on(const struct pool *pool, const struct device *device)
+{
+    int count = 0;
+    for (size_t i = 0; i < pool->slot_count; i++)
+        count += pool->slots[i] && lease_holding(&pool->slots[i]->held, device);
+    return count;
+}
+
+static bool is_full_of_ours(const struct device *device, const struct booking *booking, int ours)
+{
+    if (is_whole(booking) || device->compute_mode == MODE_EXCLUSIVE)
+        return ours > 0;
+    return booking->share ? ours >= booking->share : (ours + 1) * booking->vram > device->usable;
+}
+
+/* We do not queue behind our own tasks: their slots come back to us. */
+static void narrow(struct need *need, void *context)
+{
+    const struct pool *pool = context;
+    const struct machine *machine = pool->site.observer.machine;
+    int most = pool->settings.recipe.request->gpus, in_use = 0, kept = 0;
+    for (int i = 0; i < machine->device_count; i++)
+        in_use += slots_on(pool, &machine->devices[i]) > 0;
+    bool may_spread = most <= 0 || in_use + need->count <= most;
+    for (int i = 0; i < need->candidates.count; i++) {
+        const struct device *device = &machine->devices[need->candidates.at[i]];
+        int ours = slots_on(pool, device);
+        if ((ours || may_spread) && !is_full_of_ours(device, &need->booking, ours) &&
+            !avoided_has(&pool->avoided, device->uuid))
+            need->candidates.at[kept++] = need->candidates.at[i];
+    }
+    need->candidates.count = kept;
+}
+
+static void offer(struct pool *pool, struct slot *slot)
+{
+    pool->crew.listener->offered(pool->crew.listener, &slot->post);
+}
+
+static void close_slot(struct pool *pool, struct slot *slot)
+{
+    pool->slots[slot->post.number - 1] = NULL;
+    pool->slots_open--;
+    slot_close(slot, &pool->site.ledger);
+    pool->worth_a_try = true;
+    pool->site.fresh = false;
+}
+
+static int add_slot(struct pool *pool, struct error *err)
+{
+    struct slot *slot = slot_open(&pool->claim, &pool->settings.recipe, err);
+    if (!slot)
+        return -1;
+    size_t gap = 0;
+    while (gap < pool->slot_count && pool->slots[gap])
+        gap++;
+    if (gap == pool->slot_count && !ARRAY_PUSH(pool->slots, pool->slot_count)) {
+        slot_close(slot, &pool->site.ledger);
+        return FAIL_NO_MEMORY(err);
+    }
+    pool->slots[gap] = slot;
+    pool->slots_open++;
+    slot->post.number = (int)gap + 1;
+    slot->post.host = pool->host.text;
+    offer(pool, slot);
+    return 0;
+}
+
+/* Nothing to claim, and no task whose end could change that. */
+static int check_hope(const struct pool *pool, struct error *err)
+{
+    if (pool->slots_open || avoided_next_end(&pool->avoided) != FOREVER)
+        return 0;
+    return FAIL(err, ENODEV, "no device is left on %s: the others were set aside", pool->host.text);
+}
+
+static int claim_slot(struct pool *pool, struct error *err)
+{
+    struct site *site = &pool->site;
+    site->fresh = site->fresh && clock_now() - pool->looked < STILL_FRESH;
+    bool was_fresh = site->fresh;
+    enum claim_result result = claim_try(&pool->claim, err);
+    if (site->fresh && !was_fresh)
+        pool->looked = clock_now();
+    pool->waiting = result == CLAIM_WAITING;
+    pool->worth_a_try = result == CLAIM_GRANTED;
+    switch (result) {
+    case CLAIM_GRANTED:
+        return add_slot(pool, err);
+    case CLAIM_WAITING:
+        site->fresh = false;
+        return 0;
+    case CLAIM_NOTHING:
+        return check_hope(pool, err);
+    case CLAIM_RELEASED:
+        return FAIL(err, ETIMEDOUT, "our place in the queue was released");
+    case CLAIM_FAILED:
+        break;
+    }
+    return -1;
+}
+
+/* While tasks run, a wait for one more slot is nothing to report or to give up on. */
+static void mind_patience(struct pool *pool, struct waits *waits)
+{
+    int64_t patience = pool->settings.patience;
+    int64_t since = pool->idle_since > pool->wanted_since ? pool->idle_since : pool->wanted_since;
+    int64_t deadline = patience > FOREVER - since ? FOREVER : since + patience;
+    if (clock_now() >= deadline && !pool->claim.undecided) {
+        AUTO_TEXT struct text obstacles = {0};
+        struct error why;
+        text_add_obstacles(&obstacles, &pool->claim);
+        error_set(&why, ETIMEDOUT, "could not get a device %s%s: %s; gpuset ls shows who has what",
+                  patience ? "within " : "now", patience ? format_duration(patience).text : "",
+                  text_string(&obstacles));
+        give_up(pool, &why);
+        return;
+    }
+    if (!pool->claim.undecided)
+        waits_until(waits, deadline);
+    if (!pool->told_waiting && pool->settings.on_waiting)
+        pool->settings.on_waiting(&pool->claim);
+    pool->told_waiting = true;
+}
+
+static void pool_prepare(struct crew *crew, struct waits *waits)
+{
+    struct pool *pool = pool_of(crew);
+    pool->worth_a_try |=
+        avoided_expire(&pool->avoided) || (pool->waiting && clock_now() >= pool->claim.next_look);
+    struct error err;
+    while (pool->wanted && pool->worth_a_try && !pool->gave_up)
+        if (claim_slot(pool, &err) < 0)
+            give_up(pool, &err);
+    if (pool->waiting && !pool->slots_open)
+        mind_patience(pool, waits);
+    if (pool->waiting)
+        waits_until(waits, pool->claim.next_look);
+    pool->watch_ticket = waits_add(waits, pool->waiting ? watch_fd() : -1, POLLIN);
+    waits_until(waits, avoided_next_end(&pool->avoided));
+    streams_prepare(&pool->streams, waits);
+
+    if (pool->slots_open || !pool->site.observer.nvml.started)
+        return;
+    if (clock_now() >= pool->idle_since + DRIVER_LINGERS)
+        observer_close(&pool->site.observer);
+    else
+        waits_until(waits, pool->idle_since + DRIVER_LINGERS);
+}
+
+static void end_task(struct pool *pool, struct slot *slot, int wait_status)
+{
+    struct listener *listener = pool->crew.listener;
+    struct ending ending = slot_ending(slot, &pool->settings.recipe, wait_status);
+    slot->pid = 0;
+    pool->running--;
+    pool->idle_since = clock_now();
+    pool->told_waiting = true;
+    streams_drain(&pool->streams, slot->post.task->number, listener);
+    listener->ended(listener, &slot->post, &ending);
+    slot->post.task = NULL;
+    if (pool->wanted && !pool->gave_up && slot_is_reusable(slot, &pool->site, pool->claim.self.id))
+        offer(pool, slot);
+    else
+        close_slot(pool, slot);
+}
+
+/* A round at a time: with quick tasks there would always be another, and no signal would be read.
+ */
+static void reap(struct pool *pool)
+{
+    int status;
+    for (int most = pool->running; most > 0; most--) {
+        pid_t pid = waitpid(-1, &status, WNOHANG);
+        if (pid <= 0)
+            return;
+        size_t i = 0;
+        while (i < pool->slot_count && !(pool->slots[i] && pool->slots[i]->pid == pid))
+            i++;
+        if (i < pool->slot_count)
+            end_task(pool, pool->slots[i], status);
+        else
+            most++;
+    }
+    raise(SIGCHLD); /* there may be more, and signals do not queue */
+}
+
+static void pool_attend(struct crew *crew, const struct waits *waits, bool child_ended)
+{
+    struct pool *pool = pool_of(crew);
+    pool->worth_a_try |= waits_ready(waits, pool->watch_ticket);
+    streams_attend(&pool->streams, waits, crew->listener);
+    if (child_ended && pool->running)
+        reap(pool);
+}
+
+static void pool_want(struct crew *crew, bool wanted)
+{
+    struct pool *pool = pool_of(crew);
+    if (wanted && !pool->wanted) {
+        pool->worth_a_try = true;
+        pool->wanted_since = clock_now();
+    }
+    pool->wanted = wanted;
+    if (!wanted)
+        stop_claiming(pool);
+}
+
+static void pool_dismiss(struct crew *crew, struct post *post)
+{
+    close_slot(pool_of(crew), (struct slot *)post);
+}
+
+static void pool_start(struct crew *crew, struct post *post, struct task *task)
+{
+    struct pool *pool = pool_of(crew);
+    struct slot *slot = (struct slot *)post;
+    struct error err;
+    post->task = task;
+    if (slot_start(slot, &pool->settings.recipe, &pool->site.ledger, &pool->streams, &err) == 0) {
+        pool->running++;
+        return;
+    }
+    give_up(pool, &err);
+    int64_t now = clock_wall();
+    crew->listener->ended(crew->listener, post, &(struct ending){TASK_LOST, 0, now, now});
+    close_slot(pool, slot);
+}
+
+static void pool_avoid(struct crew *crew, int node, const char *uuids, int64_t duration)
+{
+    (void)node;
+    struct pool *pool = pool_of(crew);
+    avoided_set(&pool->avoided, uuids, duration);
+    stop_claiming(pool); /* our place in the queue names the old candidates */
+    pool->worth_a_try = true;
+}
+
+static void pool_signal(struct crew *crew, int number, bool interrupts)
+{
+    struct pool *pool = pool_of(crew);
+    pool->interrupted |= interrupts;
+    for (size_t i = 0; i < pool->slot_count; i++) {
+        struct slot *slot = pool->slots[i];
+        if (!slot || !slot->pid)
+            continue;
+        slot->interrupted |= interrupts;
+        if (kill(-slot->pid, number) < 0)
+            kill(slot->pid, number); /* it has moved to another group */
+        if (interrupts)
+            kill(-slot->pid, SIGCONT);
+    }
+}
+
+static bool pool_wind_up(struct crew *crew, struct waits *waits)
+{
+    struct pool *pool = pool_of(crew);
+    if (pool->streams.count == 0 || pool->interrupted)
+        return true;
+    if (clock_now() < pool->idle_since + PATIENCE_WITH_LEFTOVERS) {
+        waits_until(waits, pool->idle_since + PATIENCE_WITH_LEFTOVERS);
+    } else if (!pool->leftovers_noted) {
+        char message[160];
+        snprintf(message, sizeof message,
+                 "waiting for the output of a process that task %" PRId64
+                 " left behind; --kill-leftovers ends such processes",
+                 streams_first_task(&pool->streams));
+        crew->listener->noted(crew->listener, message);
+        pool->leftovers_noted = true;
+    }
+    return false;
+}
+
+static void pool_free(struct crew *crew)
+{
+    struct pool *pool = pool_of(crew);
+    streams_close(&pool->streams, crew->listener);
+    for (size_t i = 0; i < pool->slot_count; i++)
+        if (pool->slots[i])
+            close_slot(pool, pool->slots[i]);
+    stop_claiming(pool);
+    struct view view = {0};
+    view_read(&view, &pool->site.ledger, NULL, NULL); /* clears our dead records */
+    view_free(&view);
+    site_close(&pool->site);
+    avoided_free(&pool->avoided);
+    free(pool->slots);
+    free(pool);
+}
+
+struct crew *pool_open(const struct pool_settings *settings, struct listener *listener,
+                       struct error *err)
+{
+    struct pool *pool = calloc(1, sizeof *pool);
+    if (!pool) {
+        error_set(err, ENOMEM, "out of memory");
+        return NULL;
+    }
+    pool->crew = (struct crew){listener,    pool_want,    pool_start,  pool_dismiss, pool_avoid,
+                               pool_signal, pool_prepare, pool_attend, pool_wind_up, pool_free};
+    pool->settings = *settings;
+    pool->host = host_name();
+    const struct request *request = settings->recipe.request;
+    if (site_open(&pool->site, request->gpus_per_task > 1 ? OBSERVE_LINKS : 0, true, err) < 0) {
+        pool_free(&pool->crew);
+        return NULL;
+    }
+    pool->looked = pool->idle_since = clock_now();
+    struct claim *claim = &pool->claim;
+    claim_prepare(claim, &pool->site, request);
+    claim->as_pool = claim->may_queue = true;
+    claim->narrow = narrow;
+    claim->context = pool;
+    claim->record.note = (char *)settings->note;
+    copy_string(pool->command, sizeof pool->command, settings->command);
+    claim->record.command = pool->command;
+    copy_string(claim->record.launch, sizeof claim->record.launch, settings->launch);
+    return &pool->crew;
+}

@@ -1,0 +1,208 @@
+#include "launch/each/slot.h"
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/files.h"
+#include "base/quote.h"
+#include "base/scope.h"
+#include "launch/affinity.h"
+#include "launch/each/spawn.h"
+#include "launch/hints.h"
+#include "place/precedence.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/wait.h>
+
+enum { STATUS_OF_TIMEOUT = 124 };
+
+struct slot *slot_open(struct claim *claim, const struct recipe *recipe, struct error *err)
+{
+    const struct machine *machine = claim->site->observer.machine;
+    const struct device_list *devices = &claim->devices;
+    struct slot *slot = calloc(1, sizeof *slot);
+    if (!slot) {
+        held_withdraw(&claim->lease, &claim->site->ledger);
+        error_set(err, ENOMEM, "out of memory");
+        return NULL;
+    }
+    slot->seat = (struct seat){.lease = claim->lease, .own = *devices, .visible = *devices};
+    claim->lease = NOT_HELD;
+    slot->held.booking = claim->need.booking;
+    slot->held.holdings = calloc((size_t)devices->count, sizeof *slot->held.holdings);
+    for (int i = 0; slot->held.holdings && i < devices->count; i++)
+        slot->held.holdings[slot->held.holding_count++] =
+            holding_of(&machine->devices[devices->at[i]], 1);
+    text_add_ids(&slot->ids, machine, devices);
+    text_add_uuids(&slot->uuids, machine, devices);
+    slot->post = (struct post){.ids = slot->ids.data, .uuids = slot->uuids.data};
+    if (recipe->bind_cpus)
+        seat_choose_cpus(&slot->seat, machine, NULL, NULL);
+    if (!slot->held.holdings || slot->ids.failed || slot->uuids.failed)
+        error_set(err, ENOMEM, "out of memory");
+    else
+        slot->environment = seat_environment(&slot->seat, machine, recipe->ids, err);
+    if (slot->environment)
+        return slot;
+    slot_close(slot, &claim->site->ledger);
+    return NULL;
+}
+
+static bool is_supervised(const struct recipe *recipe)
+{
+    return recipe->limits.timeout || recipe->limits.kill_leftovers;
+}
+
+static char **words_for(const struct slot *slot, const struct recipe *recipe)
+{
+    const struct task *task = slot->post.task;
+    char **words =
+        template_words(recipe->template, &(struct filling){task->arguments, task->number,
+                                                           slot->post.number, slot->post.uuids});
+    if (!words || !is_supervised(recipe))
+        return words;
+    AUTO_TEXT struct text all = {0};
+    text_printf(&all, "/proc/self/exe%c" SUPERVISOR_COMMAND "%c%" PRId64 "%c%" PRId64 "%c%d%c", 0,
+                0, recipe->limits.timeout, 0, recipe->limits.kill_after, 0,
+                recipe->limits.kill_leftovers, 0);
+    for (size_t i = 0; words[i]; i++)
+        text_add_bytes(&all, words[i], strlen(words[i]) + 1);
+    free(words);
+    return text_to_words(&all);
+}
+
+static int open_stream(const struct slot *slot, const struct recipe *recipe,
+                       struct streams *streams, int target)
+{
+    return recipe->output_folder ? open_output_file(recipe->output_folder, slot->post.task, target)
+                                 : streams_add(streams, target, slot->post.task->number);
+}
+
+static int no_input(void)
+{
+    static int fd = -1;
+    if (fd < 0)
+        fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return fd;
+}
+
+/* On the task's standard error, where a shell would have said it. */
+static int explain_start_failure(const struct spawn *spawn)
+{
+    AUTO_TEXT struct text why = {0};
+    AUTO_TEXT struct text line = {0};
+    int status = text_add_exec_failure(&why, spawn->words[0], spawn->exec_error);
+    text_add(&line, "gpuset: ");
+    text_add_printable(&line, text_string(&why));
+    /* Nobody reads the pipe before we return. */
+    text_truncate(&line, (size_t)earlier((int64_t)line.length, PIPE_BUF - 1));
+    text_add_char(&line, '\n');
+    write_all(spawn->streams[STDERR_FILENO], line.data, line.length);
+    return status;
+}
+
+int slot_start(struct slot *slot, const struct recipe *recipe, const struct ledger *ledger,
+               struct streams *streams, struct error *err)
+{
+    const struct task *task = slot->post.task;
+    AUTO_FREE char **words = words_for(slot, recipe);
+    if (!words)
+        return FAIL_NO_MEMORY(err);
+    AUTO_CLOSE int output = open_stream(slot, recipe, streams, STDOUT_FILENO);
+    AUTO_CLOSE int errors = output < 0 ? -1 : open_stream(slot, recipe, streams, STDERR_FILENO);
+    if (errors < 0 || no_input() < 0)
+        return FAIL(err, errno, "cannot open the output of task %" PRId64 " in %s: %s",
+                    task->number, recipe->output_folder ? recipe->output_folder : "a pipe",
+                    strerror(errno));
+    /* Without a lock to lend, the task's pid still keeps the lease alive. */
+    AUTO_CLOSE int lock = held_lend(&slot->seat.lease, ledger);
+    struct spawn spawn = {.words = words,
+                          .environment = slot->environment,
+                          .streams = {no_input(), output, errors},
+                          .lock = lock,
+                          .cpus = slot->seat.has_cpus ? &slot->seat.cpus : NULL,
+                          .ends_with_us = true};
+    slot->started = clock_wall();
+    slot->started_since_boot = clock_now();
+    pid_t pid = spawn_process(&spawn);
+    if (pid < 0)
+        return FAIL(err, errno, "cannot start task %" PRId64 ": %s", task->number, strerror(errno));
+    slot->pid = pid;
+    slot->has_run = true;
+    slot->interrupted = false;
+    slot->start_failure = spawn.exec_error ? explain_start_failure(&spawn) : 0;
+    held_name_process(&slot->seat.lease, pid, task->command);
+    return 0;
+}
+
+struct ending slot_ending(const struct slot *slot, const struct recipe *recipe, int wait_status)
+{
+    if (slot->start_failure)
+        wait_status = W_EXITCODE(slot->start_failure, 0);
+    int64_t limit = recipe->limits.timeout;
+    bool timed_out = limit && shell_status(wait_status) == STATUS_OF_TIMEOUT &&
+                     clock_now() - slot->started_since_boot >= limit;
+    return (struct ending){.verdict = slot->interrupted ? TASK_INTERRUPTED
+                                      : timed_out       ? TASK_TIMED_OUT
+                                      : wait_status     ? TASK_FAILED
+                                                        : TASK_SUCCEEDED,
+                           .wait_status = wait_status,
+                           .started = slot->started,
+                           .ended = clock_wall()};
+}
+
+static bool is_wanted_by_another(const struct site *site, const struct device_list *devices,
+                                 const char *own_place)
+{
+    struct view view = {0};
+    bool wanted = view_read_queue(&view, &site->ledger, NULL) < 0;
+    for (size_t i = 0; !wanted && i < view.queue_count; i++) {
+        struct lease waiter;
+        if (same_string(view.queue[i].id, own_place))
+            continue;
+        int found = waiter_read(&site->ledger, &view.queue[i], &waiter, NULL);
+        wanted = found < 0 || (found && waiter_competes(&waiter, site->observer.machine, devices));
+        lease_free(&waiter);
+    }
+    view_free(&view);
+    return wanted;
+}
+
+static bool is_idle(struct site *site, int device, const struct booking *booking)
+{
+    static const struct lease *no_owners[MOST_PROCESSES];
+    const struct machine *machine = site->observer.machine;
+    if (observer_look_at(&site->observer, device, NULL) < 0)
+        return false;
+    struct load load =
+        load_of(&(struct tenancy){.machine = machine, .owners = no_owners}, device, NULL);
+    return load_has_room(&load, &machine->devices[device], booking, 1);
+}
+
+bool slot_is_reusable(const struct slot *slot, struct site *site, const char *own_place)
+{
+    struct device_list devices;
+    lease_devices(&slot->held, site->observer.machine, &devices);
+    bool reusable =
+        site->observer.nvml.started && (size_t)devices.count == slot->held.holding_count &&
+        held_fate(&slot->seat.lease) == HELD_THERE && !held_is_lent(&slot->seat.lease) &&
+        !is_wanted_by_another(site, &devices, own_place);
+    for (int i = 0; reusable && i < devices.count; i++)
+        reusable = is_idle(site, devices.at[i], &slot->held.booking);
+    return reusable;
+}
+
+void slot_close(struct slot *slot, const struct ledger *ledger)
+{
+    if (slot->has_run)
+        held_leave(&slot->seat.lease);
+    else
+        held_withdraw(&slot->seat.lease, ledger);
+    lease_free(&slot->held);
+    text_free(&slot->ids);
+    text_free(&slot->uuids);
+    free(slot->environment);
+    free(slot);
+}

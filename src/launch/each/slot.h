@@ -1,0 +1,47 @@
+/* A lease that runs one task after another. */
+#pragma once
+
+#include "launch/each/streams.h"
+#include "launch/each/template.h"
+#include "launch/seat.h"
+#include "launch/supervise.h"
+#include "ledger/claim.h"
+
+/* The helper command that stays as a task's parent for --timeout and --kill-leftovers. */
+#define SUPERVISOR_COMMAND "each-supervisor"
+
+/* How every task of a list is run. */
+struct recipe {
+    const struct template *template;
+    const struct request *request;
+    struct limits limits;
+    enum id_form ids;
+    bool bind_cpus;
+    const char *output_folder; /* or NULL */
+};
+
+struct slot {
+    struct post post;  /* first, so that a post leads back to its slot */
+    struct seat seat;  /* its positions hold only for the snapshot that it was granted in */
+    struct lease held; /* its holdings and booking, which hold for any snapshot */
+    struct text ids, uuids;
+    char **environment;
+    bool has_run;
+
+    /* Of the task that runs there. */
+    pid_t pid;
+    int64_t started, started_since_boot;
+    int start_failure; /* 126 or 127 */
+    bool interrupted;
+};
+
+/* Takes over the claim's lease, or gives it back and returns NULL. */
+struct slot *slot_open(struct claim *claim, const struct recipe *recipe, struct error *err);
+int slot_start(struct slot *slot, const struct recipe *recipe, const struct ledger *ledger,
+               struct streams *streams, struct error *err);
+struct ending slot_ending(const struct slot *slot, const struct recipe *recipe, int wait_status);
+/* May the next task have this lease? Only if a new claim would get it too: nobody else waits for
+ * its devices, and the last task has left nothing on them. `own_place` is ours in the queue. */
+bool slot_is_reusable(const struct slot *slot, struct site *site, const char *own_place);
+/* The lease lasts for as long as any process that a task left behind. */
+void slot_close(struct slot *slot, const struct ledger *ledger);

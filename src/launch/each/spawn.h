@@ -1,0 +1,21 @@
+/* Starts the processes of a list: quickly, and each in a process group of its own. */
+#pragma once
+
+#include <sched.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct spawn {
+    char *const *words, *const *environment;
+    int streams[3];        /* standard input, output and error; -1 leaves ours */
+    int lock;              /* or -1 */
+    const cpu_set_t *cpus; /* or NULL */
+    bool ends_with_us;     /* it gets SIGTERM if we are killed */
+    int exec_error;        /* set if the program did not start; the child then exits with 127 */
+};
+
+/* Blocks `taken` and raises our limit on descriptors. Children get both back as they were. */
+void spawn_prepare(const sigset_t *taken);
+/* -1 with errno if there is no child at all. */
+pid_t spawn_process(struct spawn *spawn);
