@@ -10,4 +10,5 @@ int command_mode(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_release(int argc, char **argv);
 int command_which(int argc, char **argv);
+int command_trace(int argc, char **argv);
 int command_help(int argc, char **argv);

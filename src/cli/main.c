@@ -20,6 +20,7 @@ static const struct command {
     {"release", command_release, "end your own lease, or leave the queue"},
     {"which", command_which, "what CUDA itself gives this process"},
     {"doctor", command_doctor, "why a program misses its GPU: the cause and the fix"},
+    {"trace", command_trace, "what a program really did with the driver"},
     {"mode", command_mode, "show or set the compute mode"},
     {"help", command_help, "this list, or the options of one command"},
 };

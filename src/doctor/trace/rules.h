@@ -1,0 +1,33 @@
+/* What the rules on a trace share. */
+#pragma once
+
+#include "doctor/advice.h"
+#include "doctor/trace/trace.h"
+
+extern const struct rule trace_mask_rules[], trace_call_rules[];
+
+// NOLINTBEGIN(bugprone-macro-parentheses): `event` is a name to declare
+#define FOR_EACH_EVENT(event, trace, wanted)                                                       \
+    for (const struct trace_event *event = (trace)->events;                                        \
+         event && event < (trace)->events + (trace)->event_count; event++)                         \
+        if (event->kind == (wanted))
+// NOLINTEND(bugprone-macro-parentheses)
+
+const struct trace_process *process_of(const struct trace *trace, const struct trace_event *event);
+/* The same process's nearest event of a kind, or NULL. */
+const struct trace_event *event_before(const struct trace *trace, const struct trace_event *event,
+                                       enum trace_kind kind);
+const struct trace_event *event_after(const struct trace *trace, const struct trace_event *event,
+                                      enum trace_kind kind);
+/* The cuInit that this event's process lives with: its own, or that of the one it was forked from.
+ * NULL before any. */
+const struct trace_event *init_in_force(const struct trace *trace, const struct trace_event *event);
+bool is_failed_init(const struct trace_event *event);
+
+/* A finding about an event, which quotes its line of Python if there is one. */
+__attribute__((format(printf, 5, 6))) struct finding *
+report_event(struct findings *findings, const struct trace *trace, const struct trace_event *event,
+             const char *fix, const char *format, ...);
+/* Adds an event to the evidence. Does nothing for NULL. */
+void cite_event(struct finding *finding, const struct trace *trace,
+                const struct trace_event *event);

@@ -1,0 +1,287 @@
+/* What a traced program's calls and contexts show. */
+#include "doctor/mask_text.h"
+#include "doctor/trace/rules.h"
+#include "machine/cuda_api.h"
+
+enum { NOT_INITIALISED = 3, INVALID_CONTEXT = 201, MOST_CITED = 4 };
+
+#define FIX_FORK                                                                                   \
+    "Leave CUDA alone until after the fork, or start the children afresh. In Python:\n"            \
+    "  multiprocessing.set_start_method(\"spawn\")"
+
+static bool is_in_forked_child(const struct trace *trace, const struct trace_event *failure)
+{
+    return failure->code == NOT_INITIALISED && failure->initialised_in > 0 &&
+           failure->initialised_in != process_of(trace, failure)->pid;
+}
+
+static void check_fork(const void *facts, struct findings *findings)
+{
+    const struct trace *trace = facts;
+    FOR_EACH_EVENT (failure, trace, TRACE_FAILURE) {
+        if (!is_in_forked_child(trace, failure))
+            continue;
+        cite_event(report_event(findings, trace, failure, FIX_FORK,
+                                "process %d uses CUDA, but was forked after process %d had "
+                                "initialised it",
+                                process_of(trace, failure)->pid, failure->initialised_in),
+                   trace, init_in_force(trace, failure));
+        return;
+    }
+}
+
+static const struct meaning {
+    int code;
+    enum { ANY_CALL, IN_INIT, AFTER_INIT } when;
+    const char *id, *message, *fix;
+} meanings[] = {
+    {DRV_ERROR_OUT_OF_MEMORY, AFTER_INIT, "out-of-memory", "an allocation in GPU memory failed",
+     "Use a smaller batch or model. See who else holds the GPU, or wait for a free one:\n"
+     "  gpuset ls\n  gpuset run -- COMMAND"},
+    {DRV_ERROR_STUB_LIBRARY, ANY_CALL, "driver-stub",
+     "the program loaded the CUDA toolkit's stub in place of the driver's library", FIX_STUB},
+    {DRV_ERROR_DEVICE_UNAVAILABLE, ANY_CALL, "device-busy",
+     "the GPU refuses a context: it is in exclusive mode and taken, or in prohibited mode",
+     FIX_BUSY},
+    {DRV_ERROR_NO_DEVICE, ANY_CALL, "no-device", "CUDA sees no GPU", FIX_ASK_THE_MACHINE},
+    {DRV_ERROR_INVALID_DEVICE, IN_INIT, "no-device", "CUDA rejects its list of GPUs",
+     FIX_ASK_THE_MACHINE},
+    {DRV_ERROR_INVALID_DEVICE, AFTER_INIT, "ordinal-out-of-range",
+     "the program asks for a device number that is not below the number of GPUs that it sees",
+     "A process counts the GPUs that it sees from 0, whatever the mask calls them. This lists "
+     "them:\n  gpuset which"},
+    {209, ANY_CALL, "wrong-architecture", "the program holds no code for the GPU that it runs on",
+     "Install a build for this GPU's compute capability."},
+    {214, ANY_CALL, "gpu-needs-reset", "the GPU has an uncorrectable memory error", FIX_RESET},
+    {222, ANY_CALL, "driver-too-old", "the driver is older than this program's CUDA needs",
+     "Use a build for an older CUDA, or have root upgrade the driver."},
+    {802, ANY_CALL, "fabric-not-ready",
+     "CUDA cannot start on an NVSwitch machine until the fabric manager has set up the switches",
+     FIX_FABRIC},
+    {803, ANY_CALL, "driver-mismatch",
+     "the loaded kernel module and the driver's libraries have different versions", FIX_MISMATCH},
+    {804, ANY_CALL, "driver-mismatch",
+     "libcuda is newer than the kernel module, which this GPU does not allow", FIX_MISMATCH},
+    {805, ANY_CALL, "mps-connection", "the program cannot reach its MPS daemon", FIX_MPS_PIPE},
+    {806, ANY_CALL, "mps-connection", "the link to the MPS server broke", FIX_MPS_PIPE},
+    {807, ANY_CALL, "mps-connection", "the MPS server is not ready for clients", FIX_MPS_PIPE},
+    {808, ANY_CALL, "mps-client-limit", "the MPS server takes no more clients on this GPU",
+     "Run fewer clients at once."},
+    {809, ANY_CALL, "mps-client-limit", "the MPS server has no connections left on this GPU",
+     "Run fewer clients at once, or lower CUDA_DEVICE_MAX_CONNECTIONS."},
+    {999, IN_INIT, "uvm-unavailable",
+     "CUDA could not start, probably because the nvidia_uvm module is missing or stale after a "
+     "suspend",
+     FIX_UVM},
+    {0, ANY_CALL, "driver-call-failed", "a call to the driver failed", FIX_ASK_THE_MACHINE},
+};
+
+/* Libraries ask before cuInit, or without a context, to learn whether there is one. After a cuInit
+ * that failed, every call does. */
+static const struct meaning *meaning_of(const struct trace_event *failure)
+{
+    bool in_init = is_failed_init(failure);
+    if (failure->code == INVALID_CONTEXT && same_string(failure->call, "cuMemGetInfo"))
+        return NULL;
+    if (failure->code == NOT_INITIALISED && (!in_init || failure->initialised_in > 0))
+        return NULL;
+    const struct meaning *meaning = meanings;
+    while (meaning->code &&
+           (meaning->code != failure->code || meaning->when == (in_init ? AFTER_INIT : IN_INIT)))
+        meaning++;
+    return meaning;
+}
+
+static bool hides_every_gpu(const struct trace_event *init)
+{
+    return init && init->mask && mask_value_count(init->mask) == 0;
+}
+
+/* A program may try one device after another, or try again. */
+static bool is_expected(const struct trace *trace, const struct trace_event *failure)
+{
+    if (is_failed_init(failure))
+        return event_after(trace, failure, TRACE_READY) ||
+               (failure->code == DRV_ERROR_NO_DEVICE &&
+                hides_every_gpu(init_in_force(trace, failure)));
+    return failure->has_ordinal && event_after(trace, failure, TRACE_CONTEXT);
+}
+
+static void cite_other_contexts(struct finding *finding, const struct trace *trace,
+                                const struct trace_event *failure)
+{
+    const struct trace_device *wanted =
+        trace_device_at(process_of(trace, failure), failure->ordinal);
+    int cited = 0;
+    FOR_EACH_EVENT (context, trace, TRACE_CONTEXT) {
+        const struct trace_device *held =
+            trace_device_at(process_of(trace, context), context->ordinal);
+        if (wanted && held && same_string(wanted->uuid, held->uuid) && cited++ < MOST_CITED)
+            cite_event(finding, trace, context);
+    }
+}
+
+/* The failures that mean what the running rule is named for: the first that was not expected. */
+static void check_failures(const void *facts, struct findings *findings)
+{
+    const struct trace *trace = facts;
+    const struct trace_event *first = NULL;
+    bool expected = false;
+    FOR_EACH_EVENT (failure, trace, TRACE_FAILURE) {
+        const struct meaning *meaning = meaning_of(failure);
+        if (!meaning || !same_string(meaning->id, findings->rule->id) ||
+            (first && (!expected || is_expected(trace, failure))))
+            continue;
+        first = failure;
+        expected = is_expected(trace, failure);
+    }
+    if (!first)
+        return;
+    const struct meaning *meaning = meaning_of(first);
+    const struct trace_event *init = init_in_force(trace, first);
+    bool hidden = first->code == DRV_ERROR_NO_DEVICE && hides_every_gpu(init);
+    struct finding *finding =
+        report_event(findings, trace, first,
+                     hidden ? "If that is not meant, find what sets it, or:\n  unset " MASK_VARIABLE
+                            : meaning->fix,
+                     "%s%s", meaning->message, hidden ? ", because the mask hides them all" : "");
+    if (expected)
+        finding->severity = SEVERITY_NOTE;
+    if (first->code == DRV_ERROR_DEVICE_UNAVAILABLE)
+        cite_other_contexts(finding, trace, first);
+    else if (first->code == DRV_ERROR_NO_DEVICE || first->code == DRV_ERROR_INVALID_DEVICE)
+        cite_event(finding, trace, init);
+    if (first->code == DRV_ERROR_INVALID_DEVICE)
+        cite_event(finding, trace, event_before(trace, first, TRACE_READY));
+}
+
+static void check_hang(const void *facts, struct findings *findings)
+{
+    const struct trace *trace = facts;
+    FOR_EACH_EVENT (init, trace, TRACE_INIT) {
+        if (init->unseen || trace->cut_short || event_after(trace, init, TRACE_READY) ||
+            event_after(trace, init, TRACE_FAILURE))
+            continue;
+        report_event(findings, trace, init,
+                     "Without persistence mode, CUDA takes seconds to start for each GPU. If it "
+                     "had that long, ask what is wrong with the driver:\n  gpuset doctor",
+                     "cuInit had not returned when the process or the trace ended");
+        return;
+    }
+}
+
+static const char *uuid_of(const struct trace *trace, const struct trace_event *context)
+{
+    const struct trace_device *device =
+        trace_device_at(process_of(trace, context), context->ordinal);
+    return device ? device->uuid : NULL;
+}
+
+static bool is_used(const struct trace *trace, const char *uuid)
+{
+    FOR_EACH_EVENT (context, trace, TRACE_CONTEXT)
+        if (same_string(uuid_of(trace, context), uuid))
+            return true;
+    return false;
+}
+
+/* Sharing is a choice where there is nothing else to use. */
+static bool leaves_one_unused(const struct trace *trace, const struct trace_process *process)
+{
+    for (size_t i = 0; i < process->device_count; i++)
+        if (!is_used(trace, process->devices[i].uuid))
+            return true;
+    return false;
+}
+
+/* The next rank that opens the same device. A rank seen twice belongs to a later launch. */
+static const struct trace_event *fellow_of(const struct trace *trace, const struct trace_event *own)
+{
+    const char *rank = process_of(trace, own)->rank;
+    FOR_EACH_EVENT (other, trace, TRACE_CONTEXT) {
+        const char *its = process_of(trace, other)->rank;
+        if (!rank || !its || other <= own || other->process == own->process)
+            continue;
+        if (same_string(its, rank))
+            break;
+        if (same_string(uuid_of(trace, other), uuid_of(trace, own)))
+            return other;
+    }
+    return NULL;
+}
+
+static int count_contexts(const struct trace *trace, const struct trace_event *own)
+{
+    int count = 0;
+    FOR_EACH_EVENT (context, trace, TRACE_CONTEXT)
+        count += context->process == own->process;
+    return count;
+}
+
+static void check_ranks(const void *facts, struct findings *findings)
+{
+    const struct trace *trace = facts;
+    FOR_EACH_EVENT (context, trace, TRACE_CONTEXT) {
+        const struct trace_event *fellow = fellow_of(trace, context);
+        if (!fellow)
+            continue;
+        int own = count_contexts(trace, context), other = count_contexts(trace, fellow);
+        bool strays = own + other == 3 && context->ordinal == 0;
+        if (!strays && (own + other > 2 || !leaves_one_unused(trace, process_of(trace, fellow))))
+            continue;
+        const struct trace_event *blamed = own > other ? context : fellow;
+        const struct trace_event *second = own > other ? fellow : context;
+        cite_event(report_event(findings, trace, blamed, FIX_OWN_GPU,
+                                "rank %s opens a context on the GPU of rank %s, %s",
+                                process_of(trace, blamed)->rank, process_of(trace, second)->rank,
+                                strays ? "as well as on its own" : "while another GPU goes unused"),
+                   trace, second);
+        return;
+    }
+}
+
+static void check_incomplete(const void *facts, struct findings *findings)
+{
+    const struct trace *trace = facts;
+    if (!trace->process_count || trace->processes[0].pid != trace->command_pid)
+        finding_add(findings, "the command itself was not traced: it is probably linked "
+                              "statically, or set-user-ID");
+    if (trace->cut_short)
+        finding_add(findings, "the trace is full, and its end is missing");
+    FOR_EACH_EVENT (init, trace, TRACE_INIT) {
+        if (!init->unseen)
+            continue;
+        report_event(findings, trace, init, "",
+                     "the program reaches the driver past the tracer, so its contexts and failed "
+                     "calls may be missing");
+        return;
+    }
+}
+
+#define WRONG_GPU                                                                                  \
+    "var-misspelt mask-set-late mask-invalid mask-overwritten mask-overrides-allocation "          \
+    "device-order"
+
+const struct rule trace_call_rules[] = {
+    {"fork-after-init", SEVERITY_ERROR, check_fork, NULL},
+    {"ranks-share-gpu", SEVERITY_WARNING, check_ranks, "var-misspelt mask-set-late"},
+    /* Frameworks empty their caches and try again, so this alone may be harmless. */
+    {"out-of-memory", SEVERITY_WARNING, check_failures, WRONG_GPU " ranks-share-gpu"},
+    {"driver-stub", SEVERITY_ERROR, check_failures, NULL},
+    {"device-busy", SEVERITY_ERROR, check_failures, WRONG_GPU},
+    {"no-device", SEVERITY_ERROR, check_failures, "mask-invalid"},
+    {"ordinal-out-of-range", SEVERITY_ERROR, check_failures,
+     "mask-invalid mask-set-late mig-multiple-slices"},
+    {"wrong-architecture", SEVERITY_WARNING, check_failures, "device-order"},
+    {"gpu-needs-reset", SEVERITY_ERROR, check_failures, NULL},
+    {"driver-too-old", SEVERITY_ERROR, check_failures, NULL},
+    {"fabric-not-ready", SEVERITY_ERROR, check_failures, NULL},
+    {"driver-mismatch", SEVERITY_ERROR, check_failures, NULL},
+    {"mps-connection", SEVERITY_ERROR, check_failures, NULL},
+    {"mps-client-limit", SEVERITY_ERROR, check_failures, NULL},
+    {"uvm-unavailable", SEVERITY_WARNING, check_failures, NULL},
+    {"driver-call-failed", SEVERITY_WARNING, check_failures, NULL},
+    {"init-unfinished", SEVERITY_WARNING, check_hang, NULL},
+    {"trace-incomplete", SEVERITY_NOTE, check_incomplete, NULL},
+    {0},
+};
