@@ -144,6 +144,11 @@ int command_run(int argc, char **argv)
     struct error err;
     if (launch_settings_finish(&settings.launch, &err) < 0)
         return usage_error(&usage, "%s", err.text);
+    const struct limits *limits = &settings.launch.limits;
+    if (limits->kill_after != launch_defaults().limits.kill_after && !limits->timeout &&
+        !limits->kill_leftovers)
+        return usage_error(&usage, "--kill-after ends nothing by itself; give it with --timeout "
+                                   "or --kill-leftovers");
     if (command[0])
         return run(&settings, command);
     if (!isatty(STDIN_FILENO) && !settings.launch.dry_run)
