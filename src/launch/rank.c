@@ -96,7 +96,7 @@ static int find_launcher(const struct launcher *launcher, struct process *found)
     int wrappers = 0;
     for (pid_t pid = getppid();; pid = found->parent, wrappers++) {
         *found = (struct process){.pid = pid};
-        if (pid <= 1 || !process_read(pid, found) || wrappers == MOST_WRAPPERS)
+        if (pid < 1 || !process_read(pid, found) || wrappers == MOST_WRAPPERS)
             return wrappers;
         AUTO_TEXT struct text environment = {0};
         bool readable = process_environment(pid, &environment);
