@@ -1,15 +1,15 @@
-/* All the memory of one reading, freed at once. As nothing else needs releasing, a reading can be
- * abandoned from any depth: when memory is short, or the input is past a limit. */
+/* A pool that holds all the memory of one reading. As nothing else needs releasing, the reading
+ * can be abandoned from any depth: when memory is short, or the input is past a limit. */
 #pragma once
 
 #include "base/error.h"
+#include "doctor/pool.h"
 
 #include <setjmp.h>
 #include <stddef.h>
 
 struct arena {
-    struct chunk *chunks;
-    size_t room, total;
+    struct pool pool;
     struct error *err;
     jmp_buf escape;
 };

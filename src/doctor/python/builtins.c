@@ -92,7 +92,7 @@ static struct value call_list(struct walker *w, struct call *call)
     struct value list = value_with_table(w->heap, VALUE_LIST);
     if (call->count)
         extend_list(w, list.table, call->arguments[0].value, call->at);
-    list.table->open |= is_listed("set sorted reversed", call->name);
+    list.table->open |= word_in(call->name, "set sorted reversed");
     list.text = same_string(call->name, "tuple") ? "(" : "[";
     return list;
 }

@@ -7,15 +7,6 @@
 
 enum { MOST_ENTRIES = 32 };
 
-bool is_listed(const char *words, const char *word)
-{
-    size_t length = strlen(word);
-    for (const char *at = words; length && (at = strstr(at, word)); at += length)
-        if ((at == words || at[-1] == ' ') && (at[length] == ' ' || !at[length]))
-            return true;
-    return false;
-}
-
 void call_add(struct call *call, const char *keyword, struct value value)
 {
     if (call->count < MOST_ARGUMENTS)
@@ -64,7 +55,7 @@ static void bind_parameters(struct walker *w, const struct value *function, cons
             value = *given;
         else if (preset && !call->incomplete)
             value = preset->value;
-        else if (is_listed("rank local_rank", parameter->text))
+        else if (word_in(parameter->text, "rank local_rank"))
             value.marks = FROM_RANK;
         position = parameter->kind == NODE_STAR ? MOST_ARGUMENTS : position + 1;
         store(w, table_slot(w->heap, w->scope, parameter->text), value);
@@ -155,7 +146,7 @@ static struct value call_library(struct walker *w, struct call *call)
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         for (const struct api *row = tables[i]; row->owner; row++)
             if (is_owner(row->owner, call->owner) &&
-                (*row->names == '*' || is_listed(row->names, call->name)))
+                (*row->names == '*' || word_in(call->name, row->names)))
                 return row->handle(w, call);
     return call_unknown(w, call);
 }

@@ -76,7 +76,7 @@ static void lose(struct command_line *line, enum loss loss)
 
 static void read_argument(struct command_line *line)
 {
-    bool exports = is_listed("export setenv declare", line->program), is_mask;
+    bool exports = word_in(line->program, "export setenv declare"), is_mask;
     if (read_assignment(line, &is_mask) && is_mask) {
         if (exports || same_string(line->program, "set"))
             line->state = exports ? MASK_EXPORTED : MASK_UNEXPORTED;
@@ -87,7 +87,7 @@ static void read_argument(struct command_line *line)
     } else if (strstr(line->word, "$" MASK_VARIABLE) || strstr(line->word, "${" MASK_VARIABLE)) {
         if (line->state == MASK_UNEXPORTED && !same_string(line->program, "echo"))
             line->state = MASK_SPENT;
-    } else if (is_listed("bash sh", line->program) && is_listed("-c -lc", line->word) &&
+    } else if (word_in(line->program, "bash sh") && word_in(line->word, "-c -lc") &&
                line->depth < 2 && next_word(line)) {
         struct command_line *inner = NEW(line->w->arena, struct command_line);
         *inner = (struct command_line){line->w, line->word, line->span, .marks = line->marks,
@@ -104,11 +104,11 @@ static void end_command(struct command_line *line)
         "gpustat grep awk sed sort head tail wc cut tr mkdir rm cp mv ls cat git pip wget curl tar "
         "unzip hostname date sleep kill nvcc";
     const char *program = line->program;
-    bool idle = !*program || is_listed(no_gpu, program);
+    bool idle = !*program || word_in(program, no_gpu);
     if (line->state == MASK_PREFIX)
-        line->state = !*program                                 ? MASK_UNEXPORTED
-                      : is_listed("cd source . conda", program) ? MASK_MISPLACED
-                                                                : MASK_SPENT;
+        line->state = !*program                               ? MASK_UNEXPORTED
+                      : word_in(program, "cd source . conda") ? MASK_MISPLACED
+                                                              : MASK_SPENT;
     if (!idle) {
         if (line->state == MASK_MISPLACED)
             lose(line, LOSS_WRONG_COMMAND);
@@ -128,7 +128,7 @@ static void read_commands(struct command_line *line)
                 read_argument(line);
             else if (read_assignment(line, &is_mask))
                 line->state = is_mask ? MASK_PREFIX : line->state;
-            else if (!is_listed("env nohup time exec then do", line->word))
+            else if (!word_in(line->word, "env nohup time exec then do"))
                 copy_string(line->program, sizeof line->program, base_name(line->word));
         }
         end_command(line);
@@ -173,9 +173,9 @@ static void set_by_magic(struct walker *w, const char *rest, struct span at)
 
 void run_magic(struct walker *w, const char *name, const char *rest, struct span at)
 {
-    if (is_listed("env set_env", name))
+    if (word_in(name, "env set_env"))
         set_by_magic(w, rest, at);
-    else if (is_listed("bash sh sx system script", name))
+    else if (word_in(name, "bash sh sx system script"))
         run_command_line(w, value_text(rest), at);
     else if (same_string(name, "load_ext") && (strstr(rest, "cudf") || strstr(rest, "cuml")))
         note_import(w, "cudf", at);

@@ -52,7 +52,7 @@ static void note_setting(struct moment *now, const struct fact *fact)
         }
     } else if (same_string(name, "PYTORCH_NVML_BASED_CUDA_CHECK")) {
         now->checks_by_nvml = !text || same_string(text, "1");
-    } else if (is_listed("JAX_PLATFORMS JAX_PLATFORM_NAME", name)) {
+    } else if (word_in(name, "JAX_PLATFORMS JAX_PLATFORM_NAME")) {
         now->jax_on_cpu = same_string(text, "cpu");
     } else if (same_string(name, ORDER_VARIABLE)) {
         now->by_bus = !text || same_string(text, "PCI_BUS_ID");
@@ -135,12 +135,12 @@ static struct value call_with_name(struct walker *w, struct call *call)
     const char *name = key ? known_text(key) : NULL;
     if (!name)
         return result_of(w, call);
-    if (other && is_listed("setdefault putenv __setitem__", call->name)) {
+    if (other && word_in(call->name, "setdefault putenv __setitem__")) {
         environment_set(w, name, *other, call->at,
                         *call->name == 's' ? TARGET_SELF_IF_UNSET : TARGET_SELF);
         return *other;
     }
-    if (is_listed("pop unsetenv", call->name)) {
+    if (word_in(call->name, "pop unsetenv")) {
         environment_unset(w, name);
         return value_unknown(w->heap, same_string(name, MASK_VARIABLE) ? IS_MASK | FROM_MASK : 0);
     }

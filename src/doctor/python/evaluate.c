@@ -152,7 +152,7 @@ struct value attribute_of(struct walker *w, struct value object, const char *nam
     }
     attribute.symbol = symbol_of_part(object.symbol, name);
     attribute.marks = inherited_marks(&object) & ~(strcasestr(name, "uuid") ? FROM_SMI : 0U);
-    if (is_listed("rank local_rank process_index local_process_index", name))
+    if (word_in(name, "rank local_rank process_index local_process_index"))
         attribute.marks |= FROM_RANK;
     return attribute;
 }

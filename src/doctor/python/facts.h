@@ -2,16 +2,20 @@
 #pragma once
 
 #include "doctor/python/value.h"
+#include "doctor/remarks.h"
 #include "doctor/source.h"
+#include "doctor/words.h"
 
 /* What comments and docstrings say about where and how the program runs. */
 struct hints {
-    bool in_slurm_job, mixed_cards, identical_cards, cites_smi, by_bus, several_nodes;
+    struct machine_hints machine;
+    const char *scheduler; /* whose job it runs in, or NULL */
+    bool several_nodes;
     bool ranks_are_bound;   /* the launcher gives each rank its own GPU, or they share on purpose */
     bool spawns_by_default; /* Python 3.14, macOS, Windows */
     bool caches_count;      /* PyTorch before 2.4 */
     const char *deaf_to;    /* a launcher whose rank variable the code never reads */
-    int ranks, driver, gpus; /* 0 if not said */
+    int ranks;              /* 0 if not said */
     struct span launch_mask; /* the value in "CUDA_VISIBLE_DEVICES=2 python train.py" */
 };
 

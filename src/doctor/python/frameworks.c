@@ -283,14 +283,14 @@ struct value call_unknown(struct walker *w, struct call *call)
 {
     bool torch = same_string(call->owner, "torch");
     bool only_describes = ends_with(call->name, "Config") || ends_with(call->name, "Namespace") ||
-                          is_listed("set_defaults option Option Generator", call->name);
+                          word_in(call->name, "set_defaults option Option Generator");
     bool sets_up = strcasestr(call->name, "setup") || strcasestr(call->name, "init") ||
                    strcasestr(call->name, "device") || strcasestr(call->name, "gpu");
     const struct value *device = NULL;
     for (size_t i = 0; i < call->count && !only_describes; i++) {
         const struct argument *given = &call->arguments[i];
         const struct value *value = &given->value;
-        bool placed = given->keyword && is_listed("device map_location device_map", given->keyword);
+        bool placed = given->keyword && word_in(given->keyword, "device map_location device_map");
         bool numbered = (torch || same_string(call->name, "pipeline")) &&
                         (value->kind == VALUE_NUMBER ? value->number >= 0 : value->marks & IS_RANK);
         start_loader(w, value, call->at);
@@ -308,9 +308,9 @@ struct value call_unknown(struct walker *w, struct call *call)
         return use_device(w, call, device, ROLE_USED, !starts_with(call->owner, "torch"));
     if (!((call->receiver.marks | call->callee.marks) & ON_GPU))
         return result_of(w, call);
-    if (w->now.fork && !is_listed("size dim numel eval train share_memory", call->name))
+    if (w->now.fork && !word_in(call->name, "size dim numel eval train share_memory"))
         add_fact(w, FACT_USE, call->at)->likely = true;
-    return is_listed("cpu numpy item tolist get copy_to_host predict size", call->name)
+    return word_in(call->name, "cpu numpy item tolist get copy_to_host predict size")
                ? result_of(w, call)
                : on_gpu(w, call);
 }
@@ -320,17 +320,15 @@ void note_import(struct walker *w, const char *module, struct span at)
     char package[32];
     size_t length = strcspn(module, ".");
     copy_string(package, length < sizeof package ? length + 1 : sizeof package, module);
-    w->facts->uses_framework |= is_listed("torch tensorflow keras jax cupy numba pycuda "
-                                          "transformers vllm mxnet paddle ultralytics",
-                                          package);
-    w->facts->library_places_ranks |=
-        is_listed("accelerate lightning pytorch_lightning deepspeed colossalai megatron ignite "
-                  "composer ray mmengine detectron2 jax",
-                  package);
-    if (is_listed("pycuda.autoinit pycuda.autoprimaryctx", module)) {
+    w->facts->uses_framework |= word_in(package, "torch tensorflow keras jax cupy numba pycuda "
+                                                 "transformers vllm mxnet paddle ultralytics");
+    w->facts->library_places_ranks |= word_in(
+        package, "accelerate lightning pytorch_lightning deepspeed colossalai megatron ignite "
+                 "composer ray mmengine detectron2 jax");
+    if (word_in(module, "pycuda.autoinit pycuda.autoprimaryctx")) {
         add_ordinal(w, (struct value){.kind = VALUE_NONE}, ROLE_USED, at);
         start_cuda(w, FACT_USE, at, false);
-    } else if (is_listed("bitsandbytes unsloth cudf cuml", package)) {
+    } else if (word_in(package, "bitsandbytes unsloth cudf cuml")) {
         start_cuda(w, FACT_QUERY, at, true);
     }
 }

@@ -52,17 +52,17 @@ static enum truth are_equal(const struct value *a, const struct value *b)
 static struct value compare(struct walker *w, struct node *node, struct value a, struct value b)
 {
     const char *symbol = node->text;
-    bool opposite = is_listed("!= >= <=", symbol) || same_string(symbol, "not in");
+    bool opposite = word_in(symbol, "!= >= <=") || same_string(symbol, "not in");
     enum truth truth = MAYBE;
     if (ends_with(symbol, "in") && known_text(&a) &&
         (is_environment(&b) || (b.kind == VALUE_DICT && b.table->is_environment))) {
         a = environment_get(w, a.text, node->span);
         truth = a.kind && !(a.marks & ASSUMED) ? YES : MAYBE;
         b = (struct value){.kind = VALUE_NONE};
-    } else if (is_listed("== !=", symbol)) {
+    } else if (word_in(symbol, "== !=")) {
         truth = are_equal(&a, &b);
     } else if (a.kind == VALUE_NUMBER && b.kind == VALUE_NUMBER && !ends_with(symbol, "in")) {
-        truth = is_listed("< >=", symbol) ? a.number < b.number : a.number > b.number;
+        truth = word_in(symbol, "< >=") ? a.number < b.number : a.number > b.number;
     }
     unsigned marks = inherited_marks(&a) | inherited_marks(&b);
     if (truth != MAYBE && !(marks & ASSUMED))
@@ -75,7 +75,7 @@ static struct value compare(struct walker *w, struct node *node, struct value a,
     result.negated = opposite;
     if (a.symbol && !b.symbol && b.kind) {
         /* "x == 0" and "x is None" say what "not x" does. */
-        bool emptiness = truth_of(&b) == NO && is_listed("== !=", symbol);
+        bool emptiness = truth_of(&b) == NO && word_in(symbol, "== !=");
         bool presence = truth_of(&b) == NO && (ends_with(symbol, "in") || *symbol == '>');
         result.symbol = a.symbol;
         result.negated = opposite != emptiness;
@@ -140,9 +140,9 @@ struct value format_braces(struct walker *w, struct call *call)
 
 static bool calculate(const char *symbol, int64_t a, int64_t b, int64_t *result)
 {
-    if (is_listed("+ - *", symbol))
+    if (word_in(symbol, "+ - *"))
         *result = *symbol == '+' ? a + b : *symbol == '-' ? a - b : a * b;
-    else if (is_listed("// %", symbol) && a >= 0 && b > 0)
+    else if (word_in(symbol, "// %") && a >= 0 && b > 0)
         *result = *symbol == '%' ? a % b : a / b;
     else
         return false;
@@ -172,10 +172,10 @@ static struct value arithmetic(struct walker *w, const char *symbol, struct valu
 struct value evaluate_binary(struct walker *w, struct node *node)
 {
     const char *symbol = node->text;
-    if (is_listed("and or", symbol))
+    if (word_in(symbol, "and or"))
         return evaluate_logic(w, node);
     struct value a = evaluate(w, node->first), b = evaluate(w, node->last);
-    if (is_listed("== != < > <= >=", symbol) || ends_with(symbol, "in"))
+    if (word_in(symbol, "== != < > <= >=") || ends_with(symbol, "in"))
         return compare(w, node, a, b);
     if (*symbol == '%' && a.kind == VALUE_TEXT)
         return format_percent(w, a, b);

@@ -14,17 +14,16 @@ struct value local_rank(struct walker *w, unsigned marks)
 struct value launcher_variable(struct walker *w, const char *name)
 {
     struct value value = {0};
-    if (is_listed("LOCAL_RANK SLURM_LOCALID OMPI_COMM_WORLD_LOCAL_RANK MPI_LOCALRANKID "
-                  "MV2_COMM_WORLD_LOCAL_RANK PALS_LOCAL_RANKID PMI_LOCAL_RANK",
-                  name))
+    if (word_in(name, "LOCAL_RANK SLURM_LOCALID OMPI_COMM_WORLD_LOCAL_RANK MPI_LOCALRANKID "
+                      "MV2_COMM_WORLD_LOCAL_RANK PALS_LOCAL_RANKID PMI_LOCAL_RANK"))
         value = local_rank(w, 0);
-    else if (is_listed("RANK SLURM_PROCID OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK", name))
+    else if (word_in(name, "RANK SLURM_PROCID OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK"))
         value.marks = FROM_RANK | IS_RANK | IS_GLOBAL_RANK;
-    else if (is_listed("NODE_RANK GROUP_RANK SLURM_NODEID", name))
+    else if (word_in(name, "NODE_RANK GROUP_RANK SLURM_NODEID"))
         value.marks = FROM_STUCK_RANK;
-    else if (is_listed("SLURM_JOB_GPUS SLURM_STEP_GPUS", name))
+    else if (word_in(name, "SLURM_JOB_GPUS SLURM_STEP_GPUS"))
         value.marks = FROM_SLURM_IDS;
-    else if (is_listed("SLURM_ARRAY_TASK_ID SLURM_JOB_ID", name))
+    else if (word_in(name, "SLURM_ARRAY_TASK_ID SLURM_JOB_ID"))
         value.marks = FROM_JOB_NUMBER;
     value.symbol = symbol_of_part(1, name);
     return value;

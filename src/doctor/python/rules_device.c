@@ -97,14 +97,14 @@ static bool takes_smi_number(const struct python_facts *facts, const struct fact
 {
     const struct value *value = &fact->value;
     if (fact->kind == FACT_ORDINAL && fact->role == ROLE_NVML_INDEX)
-        return facts->hints.mixed_cards && (value->marks & IS_ORDINAL);
+        return facts->hints.machine.mixed_cards && (value->marks & IS_ORDINAL);
     if (!sets_mask(fact) && fact->kind != FACT_ORDINAL)
         return false;
     if (value->marks & FROM_SMI)
         return true;
     const char *text = known_text(value);
     bool numbered = value->kind == VALUE_NUMBER || (text && *text >= '0' && *text <= '9');
-    return numbered && facts->hints.mixed_cards && facts->hints.cites_smi &&
+    return numbered && facts->hints.machine.mixed_cards && facts->hints.machine.cites_smi &&
            (sets_mask(fact) || (!fact->when.used_mask && fact->role != ROLE_NAMED));
 }
 
@@ -129,7 +129,7 @@ static void check_order(const void *data, struct findings *findings)
         if (!same_string(text, "FASTEST_FIRST"))
             return;
     }
-    if (facts->hints.by_bus)
+    if (facts->hints.machine.by_bus)
         return;
     for (const struct fact *fact = facts->first; fact; fact = fact->next) {
         if (!takes_smi_number(facts, fact))
@@ -138,7 +138,7 @@ static void check_order(const void *data, struct findings *findings)
             facts, findings, fact->at,
             "nvidia-smi numbers GPUs by their bus and CUDA puts the fastest first, so on a "
             "machine with mixed cards this number likely means another GPU");
-        if (facts->hints.identical_cards)
+        if (facts->hints.machine.identical_cards)
             finding->severity = SEVERITY_NOTE;
         return;
     }

@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { FURTHEST_LOOK = 500, FIRST_DRIVER_WITH_SLICES = 570 };
+enum { FURTHEST_LOOK = 500 };
 
 /* A dictionary's key counts if the dictionary is an environment, or the key looks like one's. */
 static bool is_variable(const struct fact *fact)
@@ -304,7 +304,7 @@ static void check_missing_gpu(const void *data, struct findings *findings)
         bool hidden = mask->visible == 0 && !fact->likely && !(fact->when.guards & GUARD_UNSURE);
         const char *text = known_text(&mask->value);
         bool absent =
-            facts->hints.gpus == 1 && text && isdigit((unsigned char)*text) && *text > '0';
+            facts->hints.machine.gpus == 1 && text && isdigit((unsigned char)*text) && *text > '0';
         if (!hidden && !absent)
             continue;
         struct finding *finding = finding_add(
@@ -325,14 +325,16 @@ static void check_allocation(const void *data, struct findings *findings)
         unsigned marks = fact->value.marks;
         bool chosen_here = known_text(&fact->value) || (marks & (FROM_SMI | FROM_SLURM_IDS)) ||
                            (fact->value.kind == VALUE_TEXT && (marks & FROM_JOB_NUMBER));
-        if (!facts->hints.in_slurm_job || !sets_mask(fact) || !is_variable(fact) || !chosen_here ||
+        if (!facts->hints.scheduler || !sets_mask(fact) || !is_variable(fact) || !chosen_here ||
             fact->target == TARGET_SELF_IF_UNSET || fact->visible == 0 ||
             (marks & (FROM_MASK | FROM_COUNT | FROM_RANK)) ||
             (fact->when.guards & GUARD_OUTSIDE_JOB) || !is_news(facts, findings, fact->at))
             continue;
-        struct finding *finding = finding_add(
-            findings, "this program likely runs in a Slurm job, where it replaces the mask that "
-                      "Slurm set, and lands on another job's GPU or on none");
+        struct finding *finding =
+            finding_add(findings,
+                        "this program likely runs in a %s job, where it replaces the job's mask, "
+                        "and lands on another job's GPU or on none",
+                        facts->hints.scheduler);
         point_at(facts, finding, fact->at);
         text_printf(&finding->fix,
                     "Remove it, or let it apply only outside a job:\n"
@@ -347,7 +349,7 @@ static void check_slices(const void *data, struct findings *findings)
     FOR_FACTS (fact, facts, FACT_SET) {
         const char *first =
             fact->value.kind == VALUE_TEXT ? strstr(fact->value.text, "MIG-") : NULL;
-        if (facts->hints.driver >= FIRST_DRIVER_WITH_SLICES || !sets_mask(fact) || !first ||
+        if (facts->hints.machine.lists_slices || !sets_mask(fact) || !first ||
             !strstr(first + 1, "MIG-") || !is_news(facts, findings, fact->at))
             continue;
         struct finding *finding =

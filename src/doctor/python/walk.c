@@ -219,7 +219,7 @@ static void walk_expression(struct walker *w, struct node *node)
     bool compares = node->kind == NODE_BINARY && same_string(node->text, "==");
     struct node *name = node->kind == NODE_CALL ? node->first->next : NULL;
     bool reads = name && same_string(name->text, MASK_VARIABLE) && name->next &&
-                 is_listed("get getenv", node->first->text);
+                 word_in(node->first->text, "get getenv");
     if (reads || ((compares || node->kind == NODE_ANNOTATION) && names_mask(w, node->first)))
         add_loss(w, LOSS_NO_ASSIGNMENT, evaluate(w, node->last), node->span);
     else if (node->kind != NODE_ANNOTATION)

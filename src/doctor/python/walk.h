@@ -120,7 +120,6 @@ void call_add(struct call *call, const char *keyword, struct value value);
 const struct value *argument(const struct call *call, int position, const char *keyword);
 /* What an unknown function gives back. */
 struct value result_of(struct walker *w, struct call *call);
-bool is_listed(const char *words, const char *word);
 
 /* builtins.c */
 void extend_list(struct walker *w, struct table *list, struct value more, struct span at);

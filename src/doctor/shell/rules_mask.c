@@ -237,34 +237,6 @@ static void mask_unset_in_job(const void *facts, struct findings *findings)
     }
 }
 
-/* In comments. One model and another is what makes the two orders differ. */
-static bool names_two_models(const struct script *script)
-{
-    static const char *const models[] = {
-        "1030",  "1050",  "1060", "1070",     "1080",  "1650",  "1660",  "2060",  "2070",
-        "2080",  "3060",  "3070", "3080",     "3090",  "4060",  "4070",  "4080",  "4090",
-        "5090",  "A100",  "H100", "V100",     "P100",  "K80",   "K40",   " T4",   "P40",
-        "P620",  "T400",  "T600", "T1000",    "A2000", "A4000", "A5000", "A6000", "L40",
-        "TITAN", "Titan", "GT 7", "Quadro K", "NVS "};
-    size_t found = 0;
-    bool numbered = false;
-    for (size_t i = 0; i < COUNT_OF(models); i++) {
-        for (const struct comment *c = script->comments; c; c = c->next) {
-            const char *text = script->source->text + c->extent.start;
-            if (c->extent.start + c->extent.length > script->source->length)
-                return false;
-            numbered |= !i && (memmem(text, c->extent.length, "nvidia-smi", 10) ||
-                               memmem(text, c->extent.length, "GPU 0", 5) ||
-                               memmem(text, c->extent.length, "GPU 1", 5));
-            if (memmem(text, c->extent.length, models[i], strlen(models[i]))) {
-                found++;
-                break;
-            }
-        }
-    }
-    return found > 1 && numbered;
-}
-
 static bool is_smi_index(const char *value)
 {
     return !is_known(value) && mentions(value, "nvidia-smi gpustat") &&
@@ -275,7 +247,7 @@ static bool is_smi_index(const char *value)
 static void order_not_pci(const void *facts, struct findings *findings)
 {
     const struct script *script = facts;
-    bool mixed = names_two_models(script);
+    bool mixed = script->machine.mixed_cards && script->machine.cites_smi;
     EACH_PROGRAM (c, script) {
         const struct variable *mask = own_mask(c);
         const struct variable *order = scope_exported(&c->scope, ORDER_VARIABLE);

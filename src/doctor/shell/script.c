@@ -1,5 +1,22 @@
 #include "doctor/shell/walker.h"
 
+#include <ctype.h>
+
+void read_remarks(struct script *script, const struct comment *comment)
+{
+    AUTO_TEXT struct text text = {0};
+    for (; comment && comment->extent.start < HEAD_OF_FILE; comment = comment->next) {
+        const char *start = script->source->text + comment->extent.start;
+        if (starts_with(start + 1, "SBATCH") || starts_with(start + 1, "#SBATCH"))
+            continue;
+        for (size_t i = 0; i < comment->extent.length && i < HEAD_OF_FILE; i++)
+            text_add_char(&text, (char)tolower((unsigned char)start[i]));
+        text_add_char(&text, '\n');
+    }
+    script->remarks = pool_text(&script->pool, &text);
+    read_machine_hints(script->remarks, &script->machine);
+}
+
 static void note_libraries(struct script *script)
 {
     EACH_ASSIGNMENT (a, script) {

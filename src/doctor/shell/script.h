@@ -2,6 +2,7 @@
  * Loops are unrolled, and functions, `bash -c` and submitted here-documents are followed. */
 #pragma once
 
+#include "doctor/remarks.h"
 #include "doctor/shell/scope.h"
 #include "doctor/slurm/directives.h"
 #include "doctor/slurm/model.h"
@@ -100,7 +101,8 @@ struct script {
     struct command *commands;
     struct assignment *assignments;
     struct job *jobs;
-    const struct comment *comments;
+    const char *remarks; /* the comments at the head of the file, in lower case */
+    struct machine_hints machine;
     const struct running *abandoned; /* at the end of a job's script */
     bool names_nccl, names_mps;      /* in a variable, a module or a command */
 };

@@ -1,7 +1,7 @@
 /* The syntax tree of a POSIX or bash script. Any text parses: what fits nowhere is passed over. */
 #pragma once
 
-#include "doctor/shell/pool.h"
+#include "doctor/pool.h"
 
 enum { SHELL_DEEPEST = 64 };
 

@@ -38,30 +38,6 @@ int value_count(const char *value)
     return parse_int(value, 0, 1000000, &count) ? count : COUNT_UNKNOWN;
 }
 
-static const char *next_in_list(const char *list, size_t length)
-{
-    return list + length + (list[length] == ' ');
-}
-
-bool word_in(const char *word, const char *list)
-{
-    for (size_t length; (length = strcspn(list, " ")); list = next_in_list(list, length))
-        if (strncmp(word, list, length) == 0 && !word[length])
-            return true;
-    return false;
-}
-
-bool mentions(const char *value, const char *list)
-{
-    char word[64];
-    for (size_t length; (length = strcspn(list, " ")); list = next_in_list(list, length)) {
-        copy_string(word, length < sizeof(word) ? length + 1 : sizeof(word), list);
-        if (strcasestr(value, word))
-            return true;
-    }
-    return false;
-}
-
 struct extent extent_join(struct extent first, struct extent second)
 {
     if (second.start >= first.start + first.length)

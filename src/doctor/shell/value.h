@@ -4,6 +4,7 @@
 #pragma once
 
 #include "doctor/shell/syntax.h"
+#include "doctor/words.h"
 
 enum { UNKNOWN_OPEN = '\001', UNKNOWN_CLOSE = '\002' };
 enum { COUNT_UNKNOWN = -1 };
@@ -21,11 +22,6 @@ bool is_known(const char *value);
 bool is_opaque(const char *value);
 /* A number from 0 to a million, or COUNT_UNKNOWN. `value` may be NULL. */
 int value_count(const char *value);
-
-/* Lists are words with one space between them. */
-bool word_in(const char *word, const char *list);
-/* True if any word of the list is part of the value, whatever the case. */
-bool mentions(const char *value, const char *list);
 
 /* From the start of the first to the end of the second, where they come in that order. */
 struct extent extent_join(struct extent first, struct extent second);

@@ -409,8 +409,8 @@ void walk_script(struct walker *w, struct arg text, struct job *submitted)
 {
     struct walker outer = *w;
     struct syntax syntax = enter_text(w, text);
-    if (!w->script->comments)
-        w->script->comments = syntax.comments;
+    if (!w->script->remarks)
+        read_remarks(w->script, syntax.comments);
     w->state = (struct state){0};
     w->place = (struct place){.shell = ++w->shells, .unreachable = outer.place.unreachable};
     w->inherited = NULL;

@@ -57,6 +57,9 @@ struct walker {
     bool printing, tested_scheduler, too_deep;
 };
 
+/* script.c */
+void read_remarks(struct script *script, const struct comment *comments);
+
 /* walk.c */
 bool walker_stopped(const struct walker *w);
 /* From a place in the text being walked to one in the file. */

@@ -1,4 +1,4 @@
-#include "doctor/shell/pool.h"
+#include "doctor/pool.h"
 
 #include <stdlib.h>
 #include <string.h>
