@@ -105,7 +105,7 @@ static bool is_python(const char *line)
 static bool is_assignment(const char *line)
 {
     size_t length = strspn(line, NAME);
-    return length && line[length] == '=';
+    return length && line[length + (line[length] == '+')] == '=';
 }
 
 static bool is_shell(const char *line)
@@ -119,10 +119,14 @@ static bool is_shell(const char *line)
         starts_with(line, "#BSUB") || starts_with(line, "if [") || strstr(line, "; do") ||
         strstr(line, "; then"))
         return !reads_as_sentence(line);
+    bool has_mask = false;
     while (is_assignment(line)) {
+        has_mask |= starts_with(line, "CUDA_");
         line += strcspn(line, " ");
         line += strspn(line, " ");
     }
+    if (has_mask && islower((unsigned char)*line) && strstr(line, " --"))
+        return true;
     size_t length = strcspn(line, " \t;");
     if (starts_with(line, "./") || starts_with(line, "python3."))
         return line[length - 1] != ':';
@@ -189,7 +193,7 @@ static enum line_kind kind_alone(const char *line)
 {
     if (starts_with(line, "#!"))
         return strstr(line, "python") ? LINE_PYTHON : LINE_SHELL;
-    if (is_python(line))
+    if (is_python(line) || starts_with(line, "\"\"\""))
         return LINE_PYTHON;
     if (is_shell(line))
         return LINE_SHELL;

@@ -28,7 +28,7 @@ static bool is_real_look_alike(const char *name)
             return true;
     const char *suffix = after_prefix(name, MASK_VARIABLE);
     if (suffix)
-        return *suffix == '_' || isdigit((unsigned char)*suffix);
+        return (*suffix == '_' && suffix[1]) || isdigit((unsigned char)*suffix);
     return ends_with(name, "_" MASK_VARIABLE) || ends_with(name, "_" ORDER_VARIABLE);
 }
 

@@ -2,10 +2,12 @@
 
 #include "base/child.h"
 #include "base/clock.h"
+#include "base/scope.h"
 
 #include <ctype.h>
-#include <stdlib.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 int slurm_version_parse(const char *text)
 {
@@ -24,9 +26,17 @@ int slurm_version_installed(void)
     static int version = -1;
     if (version >= 0)
         return version;
-    char program[] = "sbatch", option[] = "--version";
+    /* Without a configuration, sbatch asks the DNS for one and fails before it reads its options.
+     */
+    static const char configuration[] = "ClusterName=none\nSlurmctldHost=localhost\n";
+    AUTO_CLOSE int fd = memfd_create("slurm.conf", MFD_CLOEXEC);
+    if (fd < 0 || write(fd, configuration, sizeof configuration - 1) < 0)
+        return version = 0;
+    char env[] = "env", setting[64], program[] = "sbatch", option[] = "--version";
+    snprintf(setting, sizeof setting, "SLURM_CONF=/proc/%d/fd/%d", (int)getpid(), fd);
     AUTO_TEXT struct text output = {0};
-    bool answered = child_output((char *[]){program, option, NULL}, &output, 2 * SECOND, NULL) == 0;
+    bool answered = child_output((char *[]){env, setting, program, option, NULL}, &output,
+                                 2 * SECOND, NULL) == 0;
     const char *text = text_string(&output);
     version = answered ? slurm_version_parse(text + strcspn(text, "0123456789")) : 0;
     return version;

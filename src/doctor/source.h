@@ -15,7 +15,7 @@ struct source {
 };
 
 struct doctor_options {
-    int slurm_version; /* major * 100 + minor, as 2205; 0 is the newest */
+    int slurm_version; /* major * 100 + minor, as 2205; 0 if it is not given */
 };
 
 /* The number that the file's owner knows the line of byte `at` by. */

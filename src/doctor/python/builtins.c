@@ -23,7 +23,7 @@ static struct value as_text(struct walker *w, struct value value)
     return written(w->heap, &writing);
 }
 
-static struct value as_integer(struct value value)
+struct value as_integer(struct value value)
 {
     const char *text = known_text(&value);
     if (text && parse_integer(text + strspn(text, " "), 0, INT32_MAX, &value.number))

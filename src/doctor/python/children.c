@@ -310,6 +310,27 @@ static struct value call_launcher(struct walker *w, struct call *call)
     return result_of(w, call);
 }
 
+/* joblib's own backend starts its workers afresh. */
+static struct value call_parallel(struct walker *w, struct call *call)
+{
+    const struct value *backend = argument(call, 1, "backend");
+    bool forks = backend && same_string(known_text(backend), "multiprocessing");
+    const struct fact *start = add_child(w, forks ? START_DEFAULT : START_SPAWN, call->at);
+    w->joblib_start = forks ? start : NULL;
+    return result_of(w, call);
+}
+
+static struct value call_delayed(struct walker *w, struct call *call)
+{
+    if (w->joblib_start && call->count) {
+        struct value unknown = value_unknown(w->heap, 0);
+        struct detour detour = enter_child(w, w->joblib_start);
+        invoke(w, call->arguments[0].value, new_task(w, &unknown, call->at));
+        detour_end(w, &detour);
+    }
+    return result_of(w, call);
+}
+
 const struct api children_api[] = {
     {"multiprocessing*", "Process Pool ThreadPool", construct},
     {"concurrent.futures", "ProcessPoolExecutor ThreadPoolExecutor", construct},
@@ -332,7 +353,8 @@ const struct api children_api[] = {
     {"os", "execv execve execvp execvpe execl execlp spawnv spawnl posix_spawn", call_launcher},
     {"asyncio*", "create_subprocess_exec", call_launcher},
     {"ray", "init", call_launcher},
-    {"joblib", "Parallel", call_launcher},
+    {"joblib", "Parallel", call_parallel},
+    {"joblib", "delayed", call_delayed},
     {"dask*", "Client LocalCluster", call_launcher},
     {"dask_cuda", "LocalCUDACluster", call_launcher},
     {"?", "map", call_dataset_map},

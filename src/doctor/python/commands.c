@@ -144,6 +144,7 @@ struct value run_command_line(struct walker *w, struct value command, struct spa
     bool lists_by_index = (strstr(command.text, "nvidia-smi") || strstr(command.text, "gpustat")) &&
                           !strcasestr(command.text, "uuid") && !strstr(command.text, "-L") &&
                           !strstr(command.text, "--list-gpus");
+    w->smi_command = lists_by_index ? command.text : w->smi_command;
     return value_unknown(w->heap, lists_by_index ? FROM_SMI : 0);
 }
 

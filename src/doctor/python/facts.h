@@ -13,9 +13,11 @@ struct hints {
     bool several_nodes;
     bool ranks_are_bound;   /* the launcher gives each rank its own GPU, or they share on purpose */
     bool spawns_by_default; /* Python 3.14, macOS, Windows */
-    bool caches_count;      /* PyTorch before 2.4 */
-    const char *deaf_to;    /* a launcher whose rank variable the code never reads */
-    int ranks;              /* 0 if not said */
+    bool forks_after_import; /* gunicorn --preload, uWSGI, Celery */
+    bool slurm_binds;        /* each task sees one GPU */
+    bool caches_count;       /* PyTorch before 2.4 */
+    const char *deaf_to;     /* a launcher whose rank variable the code never reads */
+    int ranks;               /* 0 if not said */
     struct span launch_mask; /* the value in "CUDA_VISIBLE_DEVICES=2 python train.py" */
 };
 

@@ -1,5 +1,4 @@
-/* What starts CUDA and what names a device, in PyTorch, TensorFlow, Keras, JAX, CuPy, Numba and
- * PyCUDA. */
+/* What starts CUDA and what names a device, in PyTorch, TensorFlow, JAX, CuPy and their like. */
 #include "base/units.h"
 #include "doctor/python/walk.h"
 
@@ -279,6 +278,61 @@ static struct value cupy_device(struct walker *w, struct call *call)
     return result_of(w, call);
 }
 
+/* The keywords by which libraries take CUDA's numbers, or say how many GPUs they need. */
+static void note_numbers(struct walker *w, const struct call *call, const char *keyword,
+                         struct value value)
+{
+    bool is_number = value.kind == VALUE_NUMBER && value.number >= 0;
+    bool lightning = mentions(call->owner, "lightning") && word_in(keyword, "devices gpus");
+    if (is_number && (lightning || (starts_with(call->owner, "vllm") &&
+                                    same_string(keyword, "tensor_parallel_size")))) {
+        value.number--;
+        if (value.number > 0 && !argument(call, -1, "distributed_executor_backend"))
+            add_ordinal(w, value, ROLE_NAMED, call->at);
+    } else if (is_number && word_in(keyword, "gpu_id device_id device_index gpu_device_id") &&
+               call->owner[0] != '?' &&
+               mentions(call->owner, "xgboost lightgbm faster_whisper ctranslate2")) {
+        add_ordinal(w, value, ROLE_USED, call->at);
+    } else if (value.kind == VALUE_LIST
+                   ? lightning
+                   : value.kind == VALUE_DICT && same_string(keyword, "device_map")) {
+        size_t seen = 0;
+        for (const struct slot *item = value.table->first; item && seen++ < LONGEST_LIST;
+             item = item->next)
+            if (item->value.kind == VALUE_NUMBER || is_gpu(&item->value) ||
+                (item->value.marks & FROM_RANK))
+                add_ordinal(w, ordinal_in(item->value), lightning ? ROLE_NAMED : ROLE_USED,
+                            call->at);
+    }
+}
+
+/* These join the other ranks by themselves, if a launcher started several. */
+static struct value start_trainer(struct walker *w, struct call *call)
+{
+    if (w->facts->hints.ranks > 1)
+        add_fact(w, FACT_RANKS, call->at)->likely = true;
+    return likely_query(w, call);
+}
+
+static struct value onnx_session(struct walker *w, struct call *call)
+{
+    const struct value *providers = argument(call, 2, "providers");
+    const struct slot *first =
+        providers && providers->kind == VALUE_LIST ? providers->table->first : NULL;
+    const char *name = first ? known_text(&first->value) : NULL;
+    if (name && (starts_with(name, "CUDA") || starts_with(name, "Tensorrt")))
+        start_cuda(w, FACT_USE, call->at, true);
+    return result_of(w, call);
+}
+
+static struct value paddle_select(struct walker *w, struct call *call)
+{
+    const struct value *device = argument(call, 0, "device");
+    if (device && is_gpu(device))
+        return use_device(w, call, device, ROLE_SELECTED, false);
+    return device && same_string(known_text(device), "gpu") ? use(w, call) : result_of(w, call);
+}
+
 struct value call_unknown(struct walker *w, struct call *call)
 {
     bool torch = same_string(call->owner, "torch");
@@ -294,6 +348,8 @@ struct value call_unknown(struct walker *w, struct call *call)
         bool numbered = (torch || same_string(call->name, "pipeline")) &&
                         (value->kind == VALUE_NUMBER ? value->number >= 0 : value->marks & IS_RANK);
         start_loader(w, value, call->at);
+        if (given->keyword)
+            note_numbers(w, call, given->keyword, *value);
         w->facts->rank_handed_on |= (value->marks & IS_RANK) && sets_up;
         if (placed && (is_gpu(value) || numbered))
             device = value;
@@ -352,8 +408,13 @@ const struct api framework_api[] = {
     {"torch._C", "_cuda_getDeviceCount _cuda_init", query},
     {"torch", "device set_default_device", name_device},
     {"torch.nn", "DataParallel DistributedDataParallel", data_parallel},
-    {"transformers*", "TrainingArguments Seq2SeqTrainingArguments Trainer", likely_query},
-    {"accelerate*", "Accelerator PartialState", likely_query},
+    {"transformers*", "TrainingArguments Seq2SeqTrainingArguments Trainer", start_trainer},
+    {"accelerate*", "Accelerator PartialState", start_trainer},
+    {"onnxruntime", "InferenceSession", onnx_session},
+    {"paddle*", "set_device", paddle_select},
+    {"faiss", "get_num_gpus", driver_count},
+    {"faiss", "StandardGpuResources index_cpu_to_gpu index_cpu_to_all_gpus", likely_query},
+    {"mxnet*", "num_gpus", driver_count},
 
     {"tensorflow.config", "list_physical_devices list_logical_devices get_visible_devices",
      list_devices},

@@ -22,7 +22,8 @@ static void read_launcher(const char *text, const char *code, struct hints *hint
     if (after_any(text,
                   "no slurm|without slurm|outside slurm|not under slurm|no scheduler|exclusive"))
         hints->scheduler = NULL;
-    hints->ranks = number_after(text, "nproc_per_node|nproc-per-node|ntasks-per-node");
+    hints->ranks =
+        number_after(text, "nproc_per_node|nproc-per-node|ntasks-per-node|num_processes");
     hints->several_nodes = number_after(text, "nnodes|nodes") > 1 ||
                            after_any(text, "multi-node|multinode|two nodes|2 nodes|4 nodes");
     hints->ranks_are_bound =
@@ -30,6 +31,9 @@ static void read_launcher(const char *text, const char *code, struct hints *hint
         after_any(text, "gpus-per-task|gpu-bind|gpuset |virtual-local-rank|own gpu|one gpu each|"
                         "only one gpu|sees one|sees only|sees exactly|wrapper|on purpose|"
                         "deliberately|mps");
+    hints->slurm_binds = !torchrun && !other && hints->ranks != 1 &&
+                         number_after(text, "gpus-per-task") == 1 &&
+                         !after_any(text, "gpu-bind=none|gpu-bind none|ntasks=1 |not ");
     if (other || torchrun + srun + mpirun != 1 || hints->ranks_are_bound)
         return;
     if (torchrun && !strstr(code, "\"LOCAL_RANK") && !strstr(code, "'LOCAL_RANK"))
@@ -78,5 +82,10 @@ void read_hints(struct arena *arena, const struct source *source, const struct r
     hints->caches_count = after_any(text, "pytorch 1.|pytorch 2.0|pytorch 2.1.|pytorch 2.2|"
                                           "pytorch 2.3|torch 1.|torch 2.0|torch 2.1.|torch 2.2|"
                                           "torch 2.3|torch==1.|torch==2.0|torch==2.2|torch==2.3");
+    hints->forks_after_import =
+        (after_any(text, "preload|uwsgi") || strstr(source->text, "Celery(")) &&
+        !after_any(text,
+                   "lazy-apps|solo|threads|gevent|eventlet|without|no --preload|not |ld_preload") &&
+        !strstr(source->text, "solo");
     hints->launch_mask = launch_mask(source->text, remarks);
 }

@@ -25,6 +25,8 @@ struct value launcher_variable(struct walker *w, const char *name)
         value.marks = FROM_SLURM_IDS;
     else if (word_in(name, "SLURM_ARRAY_TASK_ID SLURM_JOB_ID"))
         value.marks = FROM_JOB_NUMBER;
+    else if (w->facts->hints.deaf_to && strcasestr(name, "local") && strcasestr(name, "rank"))
+        value = local_rank(w, 0);
     value.symbol = symbol_of_part(1, name);
     return value;
 }
@@ -66,7 +68,37 @@ static struct value call_smi(struct walker *w, struct call *call)
     return value_unknown(w->heap, strstr(call->name, "UUID") ? 0 : FROM_SMI);
 }
 
+static struct value call_granted_ids(struct walker *w, struct call *call)
+{
+    (void)call;
+    return value_unknown(w->heap, FROM_SLURM_IDS | FROM_MASK);
+}
+
+/* A command may have left nvidia-smi's output in a file. */
+static struct value call_open(struct walker *w, struct call *call)
+{
+    struct value file = result_of(w, call);
+    const char *name = call->count ? known_text(&call->arguments[0].value) : NULL;
+    const char *target = w->smi_command ? strrchr(w->smi_command, '>') : NULL;
+    file.marks |= name && *name && target && strstr(target, name) ? FROM_SMI : 0;
+    return file;
+}
+
+static struct value call_findall(struct walker *w, struct call *call)
+{
+    const char *pattern = call->count ? known_text(&call->arguments[0].value) : NULL;
+    if (!pattern || !strstr(pattern, "MIG-"))
+        return result_of(w, call);
+    struct value slices = value_with_table(w->heap, VALUE_LIST);
+    slices.table->open = true;
+    list_append(w->heap, slices.table, value_text("MIG-" HOLE));
+    return slices;
+}
+
 const struct api rank_api[] = {
+    {"ray", "get_gpu_ids", call_granted_ids},
+    {"", "open", call_open},
+    {"re", "findall", call_findall},
     {"torch.distributed", "init_process_group", join_ranks},
     {"horovod*", "init", join_ranks},
     {"horovod*", "local_rank", call_local_rank},

@@ -1,4 +1,5 @@
 /* Rules on the devices that a program's processes use. */
+#include "doctor/advice.h"
 #include "doctor/mask_text.h"
 #include "doctor/python/rules.h"
 
@@ -40,6 +41,8 @@ static const char *likely_excess(const struct python_facts *facts, const struct 
         return "it is the GPU's number in the machine, and CUDA numbers the visible GPUs from 0";
     if (!(ordinal->marks & IS_RANK) || (fact->when.guards & GUARD_COUNT))
         return NULL;
+    if (facts->hints.slurm_binds && !mask && !(fact->when.guards & GUARD_UNSURE))
+        return "--gpus-per-task=1 shows each task one GPU, which is then its device 0";
     if (visible == 1 && (mask->value.marks & FROM_RANK))
         return "each rank masks itself to one GPU, which is then its device 0";
     if (visible > 0 && (ordinal->number > visible ||
@@ -167,6 +170,30 @@ static void check_forks(const void *data, struct findings *findings)
     }
 }
 
+static void check_exclusive(const void *data, struct findings *findings)
+{
+    const struct python_facts *facts = data;
+    const struct fact *holder = NULL, *child = NULL;
+    for (const struct fact *fact = facts->first; fact && facts->hints.machine.exclusive;
+         fact = fact->next) {
+        if (fact->kind == FACT_CHILD && holder && !fact->when.process)
+            child = fact;
+        if (fact->kind != FACT_USE || fact->when.fork)
+            continue;
+        if (!fact->when.process && !holder)
+            holder = fact;
+        if (!child || !fact->when.process || fact->when.used_mask != holder->when.used_mask)
+            continue;
+        struct finding *finding = finding_add(
+            findings,
+            "a comment says that the GPUs are in exclusive mode, so the one that the parent holds likely refuses this child");
+        point_at(facts, finding, child->at);
+        point_also(facts, finding, holder->at, "uses a GPU in the parent");
+        text_add(&finding->fix, "Keep CUDA out of the parent. " FIX_DEFAULT_MODE);
+        return;
+    }
+}
+
 static bool is_same_in_all_ranks(const struct value *value)
 {
     if (value->marks & (FROM_RANK | FROM_LOOP | FROM_SMI | FROM_MASK))
@@ -204,6 +231,10 @@ static const struct fact *shared_device(const struct python_facts *facts, const 
         return selected;
     if (numbered && (!uses_own || !ranks->likely))
         return numbered;
+    /* TensorFlow and JAX work as well on CPUs. */
+    if (current && current->next && current->next->likely &&
+        !mentions(facts->source->text, "gpu cuda nccl"))
+        return NULL;
     return uses_own || facts->library_places_ranks || facts->rank_handed_on ? NULL : current;
 }
 
@@ -253,6 +284,7 @@ const struct rule python_device_rules[] = {
     {"device-order", SEVERITY_WARNING, check_order,
      "mask-set-late var-misspelt mask-overrides-allocation"},
     {"fork-after-init", SEVERITY_ERROR, check_forks, NULL},
+    {"device-busy", SEVERITY_WARNING, check_exclusive, "fork-after-init"},
     {"ranks-share-gpu", SEVERITY_WARNING, check_ranks, "var-misspelt mask-set-late"},
     {0},
 };

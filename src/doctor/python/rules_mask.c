@@ -294,6 +294,20 @@ static void check_value(const void *data, struct findings *findings)
     }
 }
 
+static void check_count_as_mask(const void *data, struct findings *findings)
+{
+    const struct python_facts *facts = data;
+    FOR_FACTS (fact, facts, FACT_SET) {
+        if (!sets_mask(fact) || !(fact->value.marks & IS_COUNT) ||
+            !same_string(fact->value.text, HOLE) || !is_news(facts, findings, fact->at))
+            continue;
+        struct finding *finding = finding_add(
+            findings, "the mask is a list of GPUs, and the number of GPUs names none of them");
+        point_at(facts, finding, fact->at);
+        text_add(&finding->fix, "For every GPU, remove this line.");
+    }
+}
+
 static void check_missing_gpu(const void *data, struct findings *findings)
 {
     const struct python_facts *facts = data;
@@ -325,10 +339,12 @@ static void check_allocation(const void *data, struct findings *findings)
         unsigned marks = fact->value.marks;
         bool chosen_here = known_text(&fact->value) || (marks & (FROM_SMI | FROM_SLURM_IDS)) ||
                            (fact->value.kind == VALUE_TEXT && (marks & FROM_JOB_NUMBER));
-        if (!facts->hints.scheduler || !sets_mask(fact) || !is_variable(fact) || !chosen_here ||
-            fact->target == TARGET_SELF_IF_UNSET || fact->visible == 0 ||
-            (marks & (FROM_MASK | FROM_COUNT | FROM_RANK)) ||
-            (fact->when.guards & GUARD_OUTSIDE_JOB) || !is_news(facts, findings, fact->at))
+        bool rebinds = facts->hints.slurm_binds && (marks & IS_RANK);
+        chosen_here &= !(marks & (FROM_MASK | FROM_COUNT | FROM_RANK));
+        if (!facts->hints.scheduler || !sets_mask(fact) || !is_variable(fact) ||
+            !(chosen_here || rebinds) || fact->target == TARGET_SELF_IF_UNSET ||
+            fact->visible == 0 || (fact->when.guards & GUARD_OUTSIDE_JOB) ||
+            !is_news(facts, findings, fact->at))
             continue;
         struct finding *finding =
             finding_add(findings,
@@ -367,6 +383,7 @@ const struct rule python_mask_rules[] = {
     {"mask-set-late", SEVERITY_NOTE, check_cached_count, NULL},
     {"mask-not-exported", SEVERITY_ERROR, check_lost, NULL},
     {"mask-invalid", SEVERITY_ERROR, check_value, NULL},
+    {"mask-invalid", SEVERITY_WARNING, check_count_as_mask, NULL},
     {"mask-invalid", SEVERITY_WARNING, check_missing_gpu, NULL},
     {"mask-overrides-allocation", SEVERITY_WARNING, check_allocation, NULL},
     {"mig-multiple-slices", SEVERITY_WARNING, check_slices, NULL},

@@ -46,7 +46,8 @@ enum node_kind {
 
 struct node {
     enum node_kind kind;
-    unsigned passes; /* how often the walk has entered this function or repeated this loop */
+    unsigned passes;    /* how often the walk has entered this function or repeated this loop */
+    bool ends_at_yield; /* a function that is a context manager */
     struct span span;
     const char *text; /* the name, operator or literal */
     struct node *first, *last, *next;

@@ -88,6 +88,8 @@ static void assign_attribute(struct walker *w, struct node *target, struct value
     } else if (of_os && same_string(target->text, MASK_VARIABLE)) {
         add_loss(w, LOSS_NO_ASSIGNMENT, value, at);
     } else if (!object.kind) {
+        if (same_string(target->text, "visible_device_list"))
+            add_ordinal(w, as_integer(value), ROLE_SELECTED, at);
         store(w, foreign_attribute(w, &object, target->text, true), value);
     }
 }
@@ -141,9 +143,10 @@ static void walk_function(struct walker *w, struct node *node)
         const char *path = !value.kind && value.text ? value.text : "";
         if (starts_with(path, "numba.cuda.jit"))
             function = value_at_path(w, "numba.cuda.kernel");
-        else if (same_string(path, "property") || starts_with(path, "ray.") ||
-                 ends_with(path, "contextmanager"))
+        else if (same_string(path, "property") || starts_with(path, "ray."))
             function = value_unknown(w->heap, 0);
+        else if (ends_with(path, "contextmanager"))
+            node->ends_at_yield = true;
         else if (same_string(path, "staticmethod"))
             function.number = 1;
     }
@@ -224,6 +227,10 @@ static void walk_expression(struct walker *w, struct node *node)
         add_loss(w, LOSS_NO_ASSIGNMENT, evaluate(w, node->last), node->span);
     else if (node->kind != NODE_ANNOTATION)
         evaluate(w, node);
+    /* What follows belongs after the caller's "with" block. */
+    if (node->kind == NODE_OTHER && same_string(node->text, "yield") && w->frame &&
+        w->frame->function->ends_at_yield)
+        w->flow = FLOW_RETURN;
 }
 
 static void walk_statement(struct walker *w, struct node *node)
@@ -301,6 +308,16 @@ static void walk_uncalled(struct walker *w, struct value function)
     w->now.init_unsure = true;
     if (w->now.init && w->now.init->at.start > function.node->span.start)
         w->now.init = NULL;
+    /* A server that forks its workers calls the decorated functions in them. */
+    if (w->facts->hints.forks_after_import && w->on_import.init &&
+        function.node->first->next->next) {
+        struct fact *fork = NEW(w->arena, struct fact);
+        *fork = (struct fact){FACT_CHILD, function.node->first->next->next->span, w->on_import,
+                              .method = START_FORK};
+        fork->when.init_unsure = true;
+        w->now.init = w->on_import.init;
+        w->now.fork = fork;
+    }
     if (function.table->outer->is_class && !function.number) {
         function.self = NEW(w->arena, struct table);
         function.self->base = function.table->outer;

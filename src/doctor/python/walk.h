@@ -34,6 +34,8 @@ struct walker {
     struct change *changes; /* of variables, newest first, while `undoing` */
     struct definition *definitions, **definitions_end;
     const struct fact *last_fork;
+    const struct fact *joblib_start; /* of the last Parallel, if it forks */
+    const char *smi_command;         /* the last that lists GPUs by index */
     size_t steps;
     unsigned depth, undoing, repeating, processes;
 };
@@ -122,6 +124,7 @@ const struct value *argument(const struct call *call, int position, const char *
 struct value result_of(struct walker *w, struct call *call);
 
 /* builtins.c */
+struct value as_integer(struct value value);
 void extend_list(struct walker *w, struct table *list, struct value more, struct span at);
 
 /* environment.c */

@@ -297,8 +297,7 @@ static void record(struct walker *w, const struct arg *args, size_t count)
                                 .count = count,
                                 .name = name,
                                 .role = role_of(w, args[0].text),
-                                .input = w->input.text,
-                                .input_extent = w->input.extent,
+                                .input = w->input,
                                 .scope = w->state.scope,
                                 .place = w->place,
                                 .beside = w->state.running};

@@ -145,6 +145,8 @@ size_t enter_apptainer(struct walker *w, const struct arg *args, size_t count)
             !scope_exported(scope, "APPTAINERENV_" MASK_VARIABLE) &&
             !scope_exported(scope, "SINGULARITYENV_" MASK_VARIABLE))
             clear_environment(w, args[i]);
+        if (word_in(word, "--nv --nvccli"))
+            container->gpu_option = args[i];
         if (word_in(word, "--nv --nvccli --rocm") ||
             (is_opaque(word) && !mentions(word, "image img sif container")))
             container->gpus = COUNT_UNKNOWN;

@@ -91,6 +91,8 @@ struct job *read_job(struct walker *w, const struct syntax *syntax, struct job *
     }
     job->slurm = slurm_job_of(&options);
     job->is_sound = is_sound(job);
+    struct slurm_refusal refusal;
+    job->is_refused = job->is_sound && slurm_refuses_job(&options, &refusal);
     *w->next_job = job;
     w->next_job = &job->next;
     provide_job(w, job);

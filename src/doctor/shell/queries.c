@@ -109,7 +109,8 @@ const struct slurm_step *sound_step(const struct command *command)
 {
     const struct step *step = command->place.step;
     bool sound = step && !step->uncertain && !step->slurm.options.fault &&
-                 !command->place.unreachable && (!step->job || step->job->is_sound);
+                 !command->place.unreachable &&
+                 (!step->job || (step->job->is_sound && !step->job->is_refused));
     return sound ? &step->slurm : NULL;
 }
 
@@ -240,6 +241,9 @@ const struct arg *gpu_evidence(const struct command *command)
         if (asks_for_gpu(command->args[i].text,
                          i + 1 < command->count ? command->args[i + 1].text : ""))
             return &command->args[i];
+    if (command->input.text[0] && starts_with(command->name, "python") &&
+        asks_for_gpu(command->input.text, "") && !strstr(command->input.text, "is_available"))
+        return &command->input;
     const struct container *container = command->place.container;
     bool is_image = container && command->args->text == container->image.text;
     bool named = !is_image && is_known(command->name) && !ends_with(command->name, ".sh") &&
@@ -253,6 +257,21 @@ static bool is_set_to(const struct command *command, const char *name, const cha
     return variable && mentions(variable->value, parts);
 }
 
+/* Not in a comment that denies anything: it may say that the library is not used. */
+static bool remarks_on(const struct script *script, const char *words)
+{
+    const char *at = after_any(script->remarks, words);
+    if (!at)
+        return false;
+    while (at > script->remarks && at[-1] != '\n')
+        at--;
+    char line[256];
+    copy_string(line, sizeof line, at);
+    line[strcspn(line, "\n")] = '\0';
+    return !strchr(line, '=') &&
+           !after_any(line, "no |not |without |never |disabl|off|if |unless ");
+}
+
 const char *ipc_evidence(const struct script *script, const struct command *command)
 {
     if (is_set_to(command, "NCCL_P2P_DISABLE", "1") || is_set_to(command, "UCX_TLS", "^cuda_ipc") ||
@@ -263,9 +282,13 @@ const char *ipc_evidence(const struct script *script, const struct command *comm
         is_set_to(command, "MV2_USE_CUDA", "1") || is_set_to(command, "UCX_TLS", "cuda_ipc") ||
         is_set_to(command, "OMPI_MCA_opal_cuda_support", "1 true") ||
         scope_exported(&command->scope, "GMX_ENABLE_DIRECT_GPU_COMM") ||
-        find_mention(command, "cuda-aware cuda_aware gpu-aware gpu_aware"))
+        find_mention(command, "cuda-aware cuda_aware gpu-aware gpu_aware") ||
+        (starts_with(command->name, "osu_") && find_word(command, "cuda D")) ||
+        remarks_on(script,
+                   "cuda-aware|cuda aware|gpu-aware|gpu aware|cuda ipc|gpudirect|peer-to-peer"))
         return "CUDA-aware MPI";
-    bool nccl = script->names_nccl || scope_exported(&command->scope, "MASTER_ADDR") ||
+    bool nccl = script->names_nccl || remarks_on(script, "nccl") ||
+                scope_exported(&command->scope, "MASTER_ADDR") ||
                 find_mention(command, "nccl all_reduce_perf all_gather_perf ddp fsdp deepspeed");
     return nccl ? "NCCL" : NULL;
 }

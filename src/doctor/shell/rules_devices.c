@@ -21,13 +21,40 @@ static bool is_gpu_image(const char *image)
            mentions(image, "cuda gpu nvcr.io/nvidia cudnn -cu1 vllm tensorrt");
 }
 
+static bool is_named(const struct container *container, const char *name)
+{
+    for (size_t i = 0; i < container->option_count; i++)
+        if (same_string(after_prefix(container->options[i].text, "--name="), name) ||
+            (i && same_string(container->options[i - 1].text, "--name") &&
+             same_string(container->options[i].text, name)))
+            return true;
+    return false;
+}
+
+/* By a later docker exec. */
+static bool is_asked_for_gpu(const struct command *start)
+{
+    int seen = 0;
+    for (const struct command *c = start->next; c && seen++ < 100; c = c->next) {
+        if (!word_in(c->name, "docker podman") || !find_word(c, "exec") ||
+            !find_word(c, "nvidia-smi cuda cuda:0 --device=cuda"))
+            continue;
+        for (size_t i = 2; i < c->count; i++)
+            if (is_named(start->place.container, c->args[i].text))
+                return true;
+    }
+    return false;
+}
+
 static bool container_wants_gpu(const struct command *c)
 {
     const struct container *container = c->place.container;
     const struct variable *mask = own_mask(c);
-    if ((mask && is_known(mask->value) && !mask_value_count(mask->value)) || find_mention(c, "cpu"))
+    if ((mask && is_known(mask->value) && !mask_value_count(mask->value)) ||
+        find_mention(c, "cpu gloo"))
         return false;
-    if (gpu_evidence(c) || find_word(c, "--gpus --nv") || find_mention(c, "--gpus= --runtime="))
+    if (gpu_evidence(c) || is_asked_for_gpu(c) || find_word(c, "--gpus --nv") ||
+        find_mention(c, "--gpus= --runtime="))
         return true;
     if (c->role != ROLE_PROGRAM ||
         find_mention(c, "build compile install setup.py --version --help lint docs wheel prep"))
@@ -96,7 +123,7 @@ static uint64_t selected_gpus(const struct command *c)
 static void compute_mode_refuses(const void *facts, struct findings *findings)
 {
     const struct script *script = facts;
-    uint64_t exclusive = 0, prohibited = 0;
+    uint64_t exclusive = script->machine.exclusive ? UINT64_MAX : 0, prohibited = 0;
     struct extent exclusive_at = {0}, prohibited_at = {0};
     EACH_COMMAND (c, script) {
         struct arg mode = option_value(c, "-c --compute-mode");
@@ -118,7 +145,10 @@ static void compute_mode_refuses(const void *facts, struct findings *findings)
         else if (used && !(used & ~exclusive) && !script->names_mps && processes_on_its_gpu(c) > 1)
             why = "exclusive mode lets one process use the GPU, and several start on it";
         if (why)
-            text_add(report(script, findings, *why == 'p' ? prohibited_at : exclusive_at,
+            text_add(report(script, findings,
+                            *why == 'p'           ? prohibited_at
+                            : exclusive_at.length ? exclusive_at
+                                                  : c->args->extent,
                             "%s, so %.*s is likely refused", why,
                             SPELLING(script, c->args->extent)),
                      "Leave the GPU in the default mode:\n  sudo nvidia-smi -c DEFAULT");
@@ -197,6 +227,11 @@ static void daemon_missed(const void *facts, struct findings *findings)
             any_reaches = is_program(c) && !why_daemon_is_missed(daemon, c);
             client = !client && is_program(c) ? c : client;
         }
+        if (!client && daemon->beside && is_program(daemon->beside->command))
+            text_add(
+                report(script, findings, daemon->args->extent,
+                       "the MPS daemon starts after its clients, so they likely run without MPS"),
+                "Move this line above them.");
         if (!client || any_reaches)
             continue;
         const struct variable *pipe = scope_exported(&daemon->scope, PIPE_VARIABLE);

@@ -57,6 +57,41 @@ static void misspelt_assignment(const void *facts, struct findings *findings)
     }
 }
 
+static void misspelt_for_container(const void *facts, struct findings *findings)
+{
+    static const char meant[] = "NVIDIA_VISIBLE_DEVICES";
+    const struct script *script = facts;
+    EACH_ASSIGNMENT (a, script) {
+        const struct variable *v = a->variable;
+        int distance = a->place.container && v->value ? edit_distance(v->name, meant) : 0;
+        if (distance == 1 || distance == 2)
+            text_printf(report(script, findings, v->extent,
+                               "the container's runtime never reads %s: the name is %s", v->name,
+                               meant),
+                        "Spell it:\n  %s", meant);
+    }
+}
+
+/* Elsewhere the name may be one that the script's caller sets. */
+static void misspelt_where_read(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    int seen = 0;
+    EACH_PROGRAM (c, script) {
+        for (size_t i = 1; c->place.job && i < c->count; i++) {
+            char name[40];
+            const char *label = strchr(c->args[i].text, UNKNOWN_OPEN);
+            copy_string(name, sizeof name, label ? label + 1 : "");
+            name[strcspn(name, "\002")] = '\0';
+            if (starts_with(name, "CUDA_") && !strchr(name, '.') &&
+                misspelt_variable(name, strlen(name)) && seen++ < 10 && !is_assigned(script, name))
+                text_printf(report(script, findings, c->args[i].extent,
+                                   "nothing sets %s, so this is likely empty", name),
+                            "Spell it:\n  %s", misspelt_variable(name, strlen(name)));
+        }
+    }
+}
+
 /* With a hyphen or a space in it, the shell does not even take it for a name. */
 static void misspelt_word(const void *facts, struct findings *findings)
 {
@@ -268,6 +303,8 @@ static void mask_not_assigned(const void *facts, struct findings *findings)
 const struct rule shell_environment_rules[] = {
     {"var-misspelt", SEVERITY_ERROR, misspelt_assignment, NULL},
     {"var-misspelt", SEVERITY_ERROR, misspelt_word, NULL},
+    {"var-misspelt", SEVERITY_ERROR, misspelt_for_container, NULL},
+    {"var-misspelt", SEVERITY_WARNING, misspelt_where_read, NULL},
     {"mask-not-exported", SEVERITY_WARNING, mask_lost, NULL},
     {"mask-not-exported", SEVERITY_WARNING, mask_set_last, NULL},
     {"mask-not-exported", SEVERITY_WARNING, mask_dropped, NULL},

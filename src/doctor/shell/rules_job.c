@@ -29,11 +29,18 @@ static bool asks_for_gpus(const char *options)
            (starts_with(options, "--gres") && strstr(options, "gpu"));
 }
 
-static bool on_gpu_partition(const struct job *job)
+static bool names_gpu_nodes(const char *name)
 {
-    const char *partition = job->slurm.options.of[SLURM_PARTITION].text;
-    return partition && is_known(partition) && !mentions(partition, "cpu nogpu non") &&
-           mentions(partition, "gpu a100 v100 h100 h200 p100 a40 l40 dgx volta ampere");
+    return name && is_known(name) && !mentions(name, "cpu nogpu non") &&
+           mentions(name, "gpu a100 v100 h100 h200 p100 a40 l40 dgx volta ampere");
+}
+
+static bool loads_cuda(const struct script *script)
+{
+    EACH_COMMAND (c, script)
+        if (word_in(c->name, "module ml") && find_mention(c, "cuda cudnn"))
+            return true;
+    return false;
 }
 
 /* A word which shows that the job wants a GPU; no text if there is none. */
@@ -41,6 +48,8 @@ static struct arg need_of(const struct script *script, const struct job *job)
 {
     struct arg weak = {0};
     bool has_program = false;
+    const char *partition = job->slurm.options.of[SLURM_PARTITION].text;
+    bool on_cpus = partition && mentions(partition, "cpu");
     EACH_COMMAND (c, script) {
         const struct variable *mask = own_mask(c);
         if (c->place.job != job || c->place.unreachable || c->place.guarded)
@@ -48,22 +57,25 @@ static struct arg need_of(const struct script *script, const struct job *job)
         if (mask && is_known(mask->value) && !mask_value_count(mask->value))
             return (struct arg){0};
         const struct arg *evidence = gpu_evidence(c);
-        if (evidence && c->role == ROLE_PROGRAM)
+        /* torchrun starts workers on CPUs as well. */
+        if (evidence && c->role == ROLE_PROGRAM && !(on_cpus && evidence == c->args))
             return *evidence;
         if (c->place.step && c->place.step->slurm.gpus)
             return (struct arg){"srun", c->place.step->slurm.gpu_option.extent};
         if (c->role == ROLE_PROGRAM && mask)
             return (struct arg){"mask", variable_origin(mask)->extent};
-        if (c->place.container && c->place.container->gpu_option.text)
+        if (c->place.container && c->place.container->gpu_option.text && !on_cpus)
             return c->place.container->gpu_option;
         has_program |= c->role == ROLE_PROGRAM && !find_mention(c, "configure build setup.py cpu");
         weak = evidence && !weak.text ? *evidence : weak;
     }
-    const char *partition = job->slurm.options.of[SLURM_PARTITION].text;
-    if (weak.text && !(partition && mentions(partition, "cpu")))
+    if (weak.text && !on_cpus)
         return weak;
-    return has_program && on_gpu_partition(job) ? job->slurm.options.of[SLURM_PARTITION]
-                                                : (struct arg){0};
+    struct arg constraint = job->slurm.options.of[SLURM_CONSTRAINT];
+    if (has_program && names_gpu_nodes(constraint.text) && loads_cuda(script))
+        return constraint;
+    return has_program && names_gpu_nodes(partition) ? job->slurm.options.of[SLURM_PARTITION]
+                                                     : (struct arg){0};
 }
 
 /* A second #! between them means that the text holds several scripts. */
@@ -96,7 +108,8 @@ static void directive_misspelt(const void *facts, struct findings *findings)
 {
     const struct script *script = facts;
     EACH_JOB (job, script) {
-        bool lacks_gpu = !job->slurm.gpus && job->directives.ignored && need_of(script, job).text;
+        bool lacks_gpu = !job->slurm.gpus && job->directives.ignored &&
+                         (need_of(script, job).text || loads_cuda(script));
         for (const struct ignored_directive *d = job->directives.ignored; d; d = d->next) {
             bool indented = starts_with(d->line.text, "#SBATCH ");
             bool missed = asks_for_gpus(d->options) && !job->slurm.gpus &&
@@ -116,7 +129,10 @@ static void directive_as_command(const void *facts, struct findings *findings)
 {
     const struct script *script = facts;
     EACH_COMMAND (c, script)
-        if (word_in(c->name, "SBATCH !SBATCH") && c->count > 1 && c->args[1].text[0] == '-')
+        if ((word_in(c->name, "SBATCH !SBATCH") ||
+             (c->place.job &&
+              starts_with(script->source->text + c->args->extent.start, "$SBATCH -"))) &&
+            c->count > 1 && c->args[1].text[0] == '-')
             text_printf(
                 report(script, findings, c->args->extent,
                        "without its #, this is a command and no directive"),
@@ -134,7 +150,8 @@ static void option_after_script(const void *facts, struct findings *findings)
         size_t end = 1 + slurm_options_read(&options, TOOL_SBATCH, script->slurm_version,
                                             c->args + 1, c->count - 1);
         for (size_t i = end + 1; i < c->count && !is_opaque(c->args[end].text); i++)
-            if (starts_with(c->args[i].text, "--gres=gpu") && !slurm_has(&options, SLURM_GRES))
+            if (mentions(c->args[i].text, "--gres=gpu --gpus-per-node= --gpus-per-task=") &&
+                *c->args[i].text == '-' && !slurm_job_of(&options).gpus)
                 text_printf(report(script, findings, c->args[i].extent,
                                    "after the script's name this is the script's argument, and "
                                    "sbatch ignores it"),
@@ -155,7 +172,7 @@ static void request_refused(const void *facts, struct findings *findings)
                             "sbatch refuses the job: this quote is never closed"),
                      "Close the quote, or remove it.");
         else if (slurm_refuses_syntax(options, &refusal) ||
-                 (job->is_sound && slurm_refuses_job(options, &refusal)))
+                 (job->is_refused && slurm_refuses_job(options, &refusal)))
             text_add(
                 report(script, findings, refusal.extent, "sbatch refuses the job: %s", refusal.why),
                 refusal.fix);
@@ -199,7 +216,8 @@ static void several_slices_for_a_task(const void *facts, struct findings *findin
     EACH_PROGRAM (c, script) {
         const struct job *job = c->place.job;
         if (!job || !job->is_sound || job->slurm.tasks != 1 || c->place.background ||
-            c->place.ranks || own_mask(c) || visible_gpus(c).count < 2)
+            c->place.ranks || own_mask(c) || script->machine.lists_slices ||
+            visible_gpus(c).count < 2)
             continue;
         for (int key = SLURM_GRES; key <= SLURM_GPUS_PER_TASK; key++) {
             struct arg option = job->slurm.options.of[key];

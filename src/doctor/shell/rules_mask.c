@@ -6,6 +6,11 @@
 
 #include <string.h>
 
+/* For the rules that go through the script again for each mask. */
+enum { MOST_MASKS = 300 };
+/* A job with so many GPUs on a node very likely has them all. */
+enum { WHOLE_NODE = 8 };
+
 static bool sets_mask(const struct assignment *a)
 {
     return same_string(a->variable->name, MASK_VARIABLE) && a->variable->value;
@@ -24,17 +29,90 @@ static void mask_malformed(const void *facts, struct findings *findings)
     EACH_ASSIGNMENT (a, script) {
         const struct variable *v = a->variable;
         struct mask_problem problem;
-        if (!takes_effect(a) || !is_known(v->value) || strpbrk(v->value, "<$") ||
-            strstr(v->value, "{{") ||
+        bool in_single_quotes =
+            memmem(script->source->text + v->extent.start, v->extent.length, "='$", 3);
+        if (!takes_effect(a) || !is_known(v->value) ||
+            strpbrk(v->value, in_single_quotes ? "<" : "<$") || strstr(v->value, "{{") ||
             (script->source->pasted && !strpbrk(v->value, "0123456789")) ||
             !mask_value_problem(v->value, &problem))
             continue;
         struct text *fix =
             report(script, findings, v->extent, "the mask is '%.80s': %s", v->value, problem.what);
-        if (*problem.corrected)
+        if (in_single_quotes)
+            text_printf(fix, "Single quotes keep the $. Write:\n  " MASK_VARIABLE "=\"%s\"",
+                        v->value);
+        else if (*problem.corrected)
             text_printf(fix, "Write:\n  " MASK_VARIABLE "=%s", problem.corrected);
         else
             text_add(fix, "List the GPUs by number or, to use them all:\n  unset " MASK_VARIABLE);
+    }
+}
+
+/* The variable that the script sets and never uses, whose name is nearly that in `value`. */
+static const char *unused_twin(const struct script *script, const char *value)
+{
+    char name[48];
+    const char *twin = NULL;
+    copy_string(name, sizeof name, value + 1);
+    name[strcspn(name, "\002")] = '\0';
+    if (!is_opaque(value) || strlen(name) < 3 || strchr(name, '.'))
+        return NULL;
+    EACH_ASSIGNMENT (a, script) {
+        const struct variable *v = a->variable;
+        if (same_string(v->name, name))
+            return NULL;
+        if (!v->read && !v->exported && v->value && mask_numbers(v) &&
+            (strcasecmp(v->name, name) == 0 || edit_distance(v->name, name) <= 1))
+            twin = v->name;
+    }
+    return twin;
+}
+
+static bool is_column_of_smi(const char *value)
+{
+    return is_opaque(value) && starts_with(value + 1, "nvidia-smi.--query-gpu.") &&
+           (ends_with(value, "noheader.\002") || ends_with(value, "nounits.\002")) &&
+           !mentions(value, ".-i. .--id.");
+}
+
+static void mask_badly_made(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    int seen = 0;
+    EACH_ASSIGNMENT (a, script) {
+        const struct variable *v = a->variable;
+        if (!takes_effect(a) || seen++ > MOST_MASKS)
+            continue;
+        const char *twin = unused_twin(script, v->value);
+        if (twin)
+            text_printf(
+                report(
+                    script, findings, v->extent,
+                    "the script sets %s and reads another name here, so the mask is likely empty",
+                    twin),
+                "Write:\n  " MASK_VARIABLE "=$%s", twin);
+        else if (is_column_of_smi(v->value))
+            text_add(report(script, findings, v->extent,
+                            "nvidia-smi prints a line for each GPU, and CUDA reads only the first"),
+                     "Join the lines with commas, inside the parentheses:\n  | paste -sd,");
+    }
+}
+
+static void mask_hides_what_is_asked(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const struct variable *mask = own_mask(c);
+        if (!mask || !is_known(mask->value) || mask_value_count(mask->value) != 0 ||
+            !memchr(script->source->text + variable_origin(mask)->extent.start, '=',
+                    variable_origin(mask)->extent.length))
+            continue;
+        struct arg device = option_value(c, "--device --accelerator --platform");
+        if (device.text && (starts_with(device.text, "cuda") || word_in(device.text, "gpu CUDA")))
+            text_printf(report(script, findings, variable_origin(mask)->extent,
+                               "this hides every GPU, and then %.*s asks for one",
+                               SPELLING(script, device.extent)),
+                        "Name a GPU:\n  " MASK_VARIABLE "=0");
     }
 }
 
@@ -99,7 +177,7 @@ static void mask_outside_mps(const void *facts, struct findings *findings)
     EACH_COMMAND (c, script) {
         if (starts_mps_daemon(c))
             daemon = c;
-        else if (same_string(c->name, MPS_CONTROL) && strstr(c->input, "quit"))
+        else if (same_string(c->name, MPS_CONTROL) && strstr(c->input.text, "quit"))
             daemon = NULL;
         if (!daemon || !is_program(c) ||
             scope_exported(&c->scope, PIPE_VARIABLE) !=
@@ -117,17 +195,37 @@ static void mask_outside_mps(const void *facts, struct findings *findings)
     }
 }
 
+static bool lists_slices(const char *list)
+{
+    const char *first = strstr(list, "MIG");
+    if (!first)
+        return false;
+    return is_known(list) ? strstr(first, ",MIG-") != NULL
+                          : mentions(list, "paste .tr.n.") || strchr(list, ',');
+}
+
+/* No text if the command has one slice or none. A container's may be written GPU:SLICE. */
+static struct arg several_slices(const struct command *c)
+{
+    const struct variable *mask = own_mask(c);
+    if (mask)
+        return (struct arg){lists_slices(mask->value) ? mask->value : NULL,
+                            variable_origin(mask)->extent};
+    struct arg option = c->place.container ? c->place.container->gpu_option : (struct arg){0};
+    bool several =
+        option.text && !c->place.ranks && c->place.container->gpus > 1 &&
+        (lists_slices(option.text) || strchr(option.text, ':') != strrchr(option.text, ':'));
+    return several ? option : (struct arg){0};
+}
+
 static void mask_with_several_slices(const void *facts, struct findings *findings)
 {
     const struct script *script = facts;
     EACH_PROGRAM (c, script) {
-        const struct variable *mask = own_mask(c);
-        const char *first = mask ? strstr(mask->value, "MIG") : NULL;
-        if (!first || (is_known(mask->value)
-                           ? !strstr(first, ",MIG-")
-                           : !mentions(mask->value, "paste .tr.n.") && !strchr(mask->value, ',')))
+        struct arg slices = several_slices(c);
+        if (!slices.text || script->machine.lists_slices)
             continue;
-        text_add(report(script, findings, variable_origin(mask)->extent,
+        text_add(report(script, findings, slices.extent,
                         "one process is given several MIG slices, and drivers before R570 show it "
                         "only the first"),
                  "Start one process for each slice, or use a larger slice:\n"
@@ -155,6 +253,8 @@ static enum override override_in_step(const struct assignment *a)
     const struct slurm_step *step = &a->place.step->slurm;
     const char *value = a->variable->value;
     bool by_local_rank = numbers_by_rank(value);
+    if (__builtin_popcountll(mask_numbers(a->variable)) >= WHOLE_NODE && step->binding <= BIND_OFF)
+        return OVERRIDE_BY_CUSTOM;
     if (!by_local_rank && !(mentions(value, "SLURM_PROCID") && step->nodes == 1))
         return OVERRIDE_HARMFUL;
     int seen = __builtin_popcountll(slurm_task_gpus(step, 0, 0));
@@ -186,7 +286,7 @@ static enum override override_of(const struct script *script, const struct assig
     const struct slurm_job *job = &a->place.job->slurm;
     uint64_t numbers = mask_numbers(v);
     bool inside = highest(numbers) < job->gpus_per_node || job->gpus_per_node <= 0;
-    if (slurm_has(&job->options, SLURM_EXCLUSIVE) || (inside && job->gpus_per_node >= 8))
+    if (slurm_has(&job->options, SLURM_EXCLUSIVE) || (inside && job->gpus_per_node >= WHOLE_NODE))
         return is_known(v->value) || !mentions(v->value, "_GPUS") ? OVERRIDE_NONE
                                                                   : OVERRIDE_BY_CUSTOM;
     bool restates = inside && __builtin_popcountll(numbers) == job->gpus_per_node;
@@ -199,7 +299,7 @@ static void report_overrides(const struct script *script, struct findings *findi
 {
     int seen = 0;
     EACH_ASSIGNMENT (a, script) {
-        if (!sets_mask(a) || seen++ > 300 || override_of(script, a) != kind)
+        if (!sets_mask(a) || seen++ > MOST_MASKS || override_of(script, a) != kind)
             continue;
         const struct job *job = a->place.job;
         text_add(report(script, findings, a->variable->extent,
@@ -230,7 +330,7 @@ static void mask_unset_in_job(const void *facts, struct findings *findings)
         const struct job *job = c->place.job;
         if (mask && !mask->value && mask->how == SET_PLAINLY && in_gpu_job(&c->place) && job &&
             !script->names_mps && !slurm_has(&job->slurm.options, SLURM_EXCLUSIVE) &&
-            job->slurm.gpus_per_node < 8)
+            job->slurm.gpus_per_node < WHOLE_NODE)
             text_add(report(script, findings, mask->extent,
                             "this removes the job's mask, so it may use other jobs' GPUs"),
                      "Remove this line.");
@@ -276,6 +376,8 @@ static void order_unknown(const void *facts, struct findings *findings)
 
 const struct rule shell_mask_rules[] = {
     {"mask-invalid", SEVERITY_ERROR, mask_malformed, NULL},
+    {"mask-invalid", SEVERITY_WARNING, mask_badly_made, NULL},
+    {"mask-invalid", SEVERITY_WARNING, mask_hides_what_is_asked, NULL},
     {"mask-invalid", SEVERITY_ERROR, mask_split_by_space, NULL},
     {"mask-invalid", SEVERITY_ERROR, mask_outside_container, NULL},
     {"mask-invalid", SEVERITY_WARNING, mask_outside_mps, NULL},

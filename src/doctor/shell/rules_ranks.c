@@ -84,6 +84,43 @@ static void ordinal_too_high(const void *facts, struct findings *findings)
         for (size_t i = 1; visible > 0 && i < c->count; i++)
             if (cuda_ordinal(c->args[i].text) >= visible)
                 report_ordinal(script, findings, c, c->args[i].extent, "");
+        if (visible > 0 && starts_with(c->name, "python") && cuda_ordinal(c->input.text) >= visible)
+            report_ordinal(script, findings, c, c->input.extent, "");
+    }
+}
+
+static void ordinal_is_the_mask(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const struct variable *mask = own_mask(c);
+        for (size_t i = 1; mask && is_opaque(mask->value) && i < c->count; i++) {
+            const char *device = strstr(c->args[i].text, "cuda:");
+            if (device && same_string(device + 5, mask->value))
+                text_add(
+                    report(
+                        script, findings, c->args[i].extent,
+                        "the same number is in the mask, and CUDA numbers the visible GPUs from 0 again, so this device likely does not exist"),
+                    "Ask for device 0: it is the GPU that was chosen.");
+        }
+    }
+}
+
+static void workers_counted_by_smi(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const char *count = workers_of(c).option.text;
+        uint64_t mask = mask_numbers(own_mask(c));
+        /* GPUs 0 to 3, or to 7, may be all that the machine has. */
+        bool may_be_all = (mask & (mask + 1)) == 0 && (mask == 0 || mask >= 3);
+        if (count && workers_of(c).launcher && !may_be_all && is_opaque(count) &&
+            mentions(count, "nvidia-smi") && !mentions(count, MASK_VARIABLE " .-i. .--id."))
+            text_printf(
+                report(
+                    script, findings, workers_of(c).option.extent,
+                    "nvidia-smi ignores the mask, so this likely starts more workers than the mask has GPUs"),
+                "Start as many as the mask has: %d.", __builtin_popcountll(mask));
     }
 }
 
@@ -233,6 +270,8 @@ const struct rule shell_rank_rules[] = {
     {"ordinal-out-of-range", SEVERITY_ERROR, too_many_workers, "slurm-tasks-share-gpu"},
     {"ordinal-out-of-range", SEVERITY_ERROR, ordinal_too_high, NULL},
     {"ordinal-out-of-range", SEVERITY_WARNING, device_option_too_high, NULL},
+    {"ordinal-out-of-range", SEVERITY_WARNING, ordinal_is_the_mask, NULL},
+    {"ordinal-out-of-range", SEVERITY_WARNING, workers_counted_by_smi, NULL},
     {"ranks-share-gpu", SEVERITY_WARNING, rank_expanded_early, NULL},
     {"ranks-share-gpu", SEVERITY_WARNING, ranks_on_one_gpu, "device-busy"},
     {"ranks-share-gpu", SEVERITY_WARNING, ranks_given_one_device, NULL},

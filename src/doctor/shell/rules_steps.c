@@ -88,20 +88,25 @@ static void report_crowded(const struct script *script, struct findings *finding
 {
     EACH_COMMAND (c, script) {
         const struct slurm_step *step = gpu_step(c);
-        if (!step || step->gpus_per_node <= 0 || step->tasks_per_node <= step->gpus_per_node ||
-            shares_on_purpose(script, step) || !step->gpu_option.text || workers_of(c).launcher)
+        if (!step || shares_on_purpose(script, step) || !step->gpu_option.text ||
+            workers_of(c).launcher)
+            continue;
+        /* How --gpus falls on the nodes is not known, so then the totals decide. */
+        bool on_node = step->gpus_per_node > 0;
+        int tasks = on_node ? step->tasks_per_node : step->tasks;
+        int gpus = on_node ? step->gpus_per_node : step->gpus;
+        if (gpus <= 0 || tasks <= gpus)
             continue;
         bool usual =
-            shares_gpus_by_design(c) ||
-            (step->gpus_per_node > 1 && step->binding <= BIND_OFF &&
-             step->tasks_per_node >= 4 * step->gpus_per_node && !starts_with(c->name, "python"));
+            shares_gpus_by_design(c) || (gpus > 1 && step->binding <= BIND_OFF &&
+                                         tasks >= 4 * gpus && !starts_with(c->name, "python"));
         if (usual != customary)
             continue;
         advise_one_each(report(script, findings, step->gpu_option.extent,
-                               "%d tasks on a node share %d GPU%s: --%s counts for %s, not for "
+                               "%d tasks%s share %d GPU%s: --%s counts for %s, not for "
                                "each task",
-                               step->tasks_per_node, step->gpus_per_node,
-                               plural(step->gpus_per_node), slurm_option_name(step->gpu_key),
+                               tasks, on_node ? " on a node" : "", gpus, plural(gpus),
+                               slurm_option_name(step->gpu_key),
                                step->gpu_key == SLURM_GPUS ? "all of them" : "each node"),
                         script, c);
     }
@@ -158,6 +163,9 @@ static void launcher_in_each_task(const void *facts, struct findings *findings)
     EACH_COMMAND (c, script) {
         const struct slurm_step *step = gpu_step(c);
         struct workers workers = workers_of(c);
+        if (c->place.ranks &&
+            c->place.ranks->extent.start > (step ? c->place.step->extent.start : 0))
+            workers = (struct workers){c->place.ranks->launcher, c->place.ranks->per_node, {0}};
         if (!step || !workers.launcher || step->tasks_per_node < 2 || !step->gpus ||
             c->place.guarded || (own_mask(c) && !is_known(own_mask(c)->value)))
             continue;
@@ -172,6 +180,28 @@ static void launcher_in_each_task(const void *facts, struct findings *findings)
                            step->tasks_per_node, workers.launcher),
                     "Run one task on each node, with all of its GPUs:\n  --ntasks-per-node=1%s",
                     step->binding > BIND_OFF ? "\nand use --gpus-per-node for the GPUs." : "");
+    }
+}
+
+/* mpirun starts its helper on each other node as a step of one task. */
+static void mpirun_gets_one_task(const void *facts, struct findings *findings)
+{
+    const struct script *script = facts;
+    EACH_PROGRAM (c, script) {
+        const struct job *job = c->place.job;
+        if (!c->place.ranks || c->place.step || !job || !job->is_sound || job->slurm.nodes < 2 ||
+            job->slurm.tasks_per_node < 2 || slurm_since(script->slurm_version, 2311) ||
+            !slurm_since(script->slurm_version, 2108) || job->slurm.request.gres ||
+            job->slurm.request.gpus_per_node ||
+            !slurm_has(&job->slurm.options, SLURM_GPUS_PER_TASK))
+            continue;
+        text_printf(
+            report(
+                script, findings, job->slurm.options.of[SLURM_GPUS_PER_TASK].extent,
+                "before Slurm 23.11, %s gets one task's GPUs on each further node, and its ranks there likely share them",
+                c->place.ranks->launcher),
+            "Replace it with:\n  --gpus-per-node=%d",
+            job->slurm.gpus_per_node > 0 ? job->slurm.gpus_per_node : job->slurm.tasks_per_node);
     }
 }
 
@@ -253,11 +283,18 @@ static void steps_wait(const void *facts, struct findings *findings)
         for (const struct running *r = c->beside; job && job != settled && r && count < 512;
              r = r->older) {
             const struct slurm_step *other = sound_step(r->command);
-            if (other && other != step && !other->shares_gpus) {
+            bool brief =
+                r->command->role == ROLE_UTILITY && !word_in(r->command->name, "sleep tail");
+            if (other && other != step && !other->shares_gpus && !brief) {
                 holder = r->command;
                 running = other;
                 count++;
             }
+        }
+        if (job && job != settled && !running && c->place.copies > 1) {
+            holder = c;
+            running = step;
+            count = 1;
         }
         unsigned resources = running ? slurm_step_waits_for(&job->slurm, running, count, step) : 0;
         if (!resources)
@@ -288,14 +325,24 @@ static void steps_abandoned(const void *facts, struct findings *findings)
                  "End the script with:\n  wait");
 }
 
+static bool hides_peers(const struct slurm_step *step)
+{
+    if (step->tasks_per_node < 2)
+        return false;
+    /* Which GPUs are closest depends on the node; with one for each task, they are not all. */
+    if (step->binding_option.text && strstr(step->binding_option.text, "closest"))
+        return step->gpu_key == SLURM_GPUS_PER_TASK;
+    return step->binding > BIND_OFF &&
+           slurm_task_gpus(step, 0, 0) != slurm_task_gpus(step, step->tasks_per_node - 1, 0);
+}
+
 static void binding_blocks_ipc(const void *facts, struct findings *findings)
 {
     const struct script *script = facts;
     EACH_PROGRAM (c, script) {
         const struct slurm_step *step = sound_step(c);
-        if (!step || step->binding <= BIND_OFF || step->tasks_per_node < 2 ||
-            !slurm_since(script->slurm_version, 2108) ||
-            slurm_task_gpus(step, 0, 0) == slurm_task_gpus(step, step->tasks_per_node - 1, 0))
+        if (!step || !hides_peers(step) || !slurm_since(script->slurm_version, 2108) ||
+            mentions(script->source->text, "rocm rccl"))
             continue;
         const char *flags = step->options.of[SLURM_GRES_FLAGS].text;
         const char *library = ipc_evidence(script, c);
@@ -317,6 +364,7 @@ const struct rule shell_step_rules[] = {
     {"slurm-tasks-share-gpu", SEVERITY_WARNING, bound_to_one_gpu, NULL},
     {"slurm-tasks-share-gpu", SEVERITY_WARNING, unbound_before_2108, NULL},
     {"slurm-tasks-share-gpu", SEVERITY_WARNING, launcher_in_each_task, NULL},
+    {"slurm-tasks-share-gpu", SEVERITY_WARNING, mpirun_gets_one_task, NULL},
     {"slurm-tasks-share-gpu", SEVERITY_WARNING, steps_overlap_on_gpu, NULL},
     {"slurm-tasks-share-gpu", SEVERITY_WARNING, programs_share_first_gpu, NULL},
     {"slurm-steps-serialised", SEVERITY_WARNING, steps_wait, "slurm-request-invalid"},

@@ -20,7 +20,8 @@ struct job {
     struct slurm_directives directives;
     const char *other_scheduler; /* PBS or LSF, if that is what grants the GPUs */
     bool options_elsewhere;      /* an sbatch command line that the text does not show in full */
-    bool is_sound; /* sbatch reads what its writer meant, so the model can be believed */
+    bool is_sound;   /* sbatch reads what its writer meant, so the model can be believed */
+    bool is_refused; /* for options that contradict each other */
     struct job *next;
 };
 
@@ -79,8 +80,7 @@ struct command {
         ROLE_TOOL,    /* uses no GPU, but may hand its environment on */
         ROLE_PROGRAM,
     } role;
-    const char *input; /* a value; "" if nothing is piped in */
-    struct extent input_extent;
+    struct arg input; /* "" if nothing is piped in */
     struct scope scope;
     struct place place;
     const struct running *beside;

@@ -3,6 +3,16 @@
 #include "base/scope.h"
 #include "doctor/shell/rules.h"
 #include "doctor/shell/script.h"
+#include "doctor/slurm_version.h"
+
+/* A script with options that the installed Slurm lacks is meant for another cluster. */
+static int slurm_version_for(const struct source *source, const struct doctor_options *options)
+{
+    if (options->slurm_version || !mentions(source->text, "sbatch srun"))
+        return options->slurm_version;
+    int installed = slurm_version_installed();
+    return slurm_lacks_an_option(installed, source->text) ? 0 : installed;
+}
 
 int doctor_shell(const struct source *source, const struct doctor_options *options,
                  struct findings *findings, struct error *err)
@@ -11,7 +21,7 @@ int doctor_shell(const struct source *source, const struct doctor_options *optio
                                                 shell_rank_rules,        shell_device_rules,
                                                 shell_job_rules,         shell_step_rules};
     __attribute__((cleanup(script_free))) struct script script = {0};
-    if (script_read(&script, source, options->slurm_version, err) < 0)
+    if (script_read(&script, source, slurm_version_for(source, options), err) < 0)
         return -1;
     for (size_t i = 0; i < COUNT_OF(tables); i++)
         rules_apply(tables[i], &script, findings);

@@ -113,7 +113,7 @@ static enum slurm_key nearest_option(const char *word)
 {
     char name[64];
     copy_string(name, sizeof(name), word);
-    name[strcspn(name, "=")] = '\0';
+    name[strcspn(name, "=:")] = '\0';
     for (char *c = name; (c = strchr(c, '_'));)
         *c = '-';
     enum slurm_key nearest = SLURM_OTHER;
@@ -131,6 +131,17 @@ static enum slurm_key nearest_option(const char *word)
 const char *slurm_option_name(enum slurm_key key)
 {
     return known_options[key].name;
+}
+
+bool slurm_lacks_an_option(int version, const char *text)
+{
+    for (enum slurm_key key = SLURM_OTHER + 1; key < SLURM_KEY_COUNT; key++) {
+        const char *name = strstr(text, known_options[key].name);
+        if (!slurm_since(version, known_options[key].since) && name && name > text &&
+            name[-1] == '-')
+            return true;
+    }
+    return !slurm_since(version, 2311) && strstr(text, "allow-task-sharing");
 }
 
 static void refuse(struct slurm_options *options, int fault, struct arg word, enum slurm_key meant)
@@ -218,9 +229,13 @@ size_t slurm_options_read(struct slurm_options *options, enum slurm_tool tool, i
 void slurm_options_read_all(struct slurm_options *options, int version, const struct arg *words,
                             size_t count)
 {
+    /* A template's blank, such as <project id>, falls into several words. */
+    bool is_template = false;
+    for (size_t i = 0; i < count; i++)
+        is_template |= strpbrk(words[i].text, "<{") && !strstr(words[i].text, "${");
     for (size_t i = 0; i < count; i++) {
         i += slurm_options_read(options, TOOL_SBATCH, version, words + i, count - i);
-        if (i < count)
+        if (i < count && !is_template)
             refuse(options, WORD_STRAY, words[i], SLURM_OTHER);
     }
 }

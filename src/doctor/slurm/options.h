@@ -64,6 +64,9 @@ void slurm_options_read_all(struct slurm_options *options, int version, const st
 /* Without the dashes. */
 const char *slurm_option_name(enum slurm_key key);
 
+/* Does the script use an option that came after this version? */
+bool slurm_lacks_an_option(int version, const char *text);
+
 static inline bool slurm_has(const struct slurm_options *options, enum slurm_key key)
 {
     return options->of[key].text != NULL;

@@ -121,7 +121,15 @@ static bool refuses_word(const struct slurm_options *options, struct slurm_refus
         advise(refusal, "Give it a value, or remove it.");
         return REFUSE(refusal, extent, "%.60s needs a value", word);
     }
-    if (options->meant)
+    bool too_new = options->meant && after_prefix(word, "--") &&
+                   starts_with(word + 2, slurm_option_name(options->meant)) &&
+                   strchr("=", word[2 + strlen(slurm_option_name(options->meant))]);
+    if (too_new)
+        advise(refusal, "Remove it: only srun or a later Slurm has it.");
+    else if (options->meant && strchr(word, ':') && !equals)
+        advise(refusal, "Write:\n  --%s=%.60s", slurm_option_name(options->meant),
+               strchr(word, ':') + 1);
+    else if (options->meant)
         advise(refusal, "Write:\n  --%s%.60s", slurm_option_name(options->meant),
                equals ? equals : "");
     else
@@ -252,6 +260,10 @@ bool slurm_refuses_job(const struct slurm_options *options, struct slurm_refusal
     struct extent per_task = options->of[SLURM_GPUS_PER_TASK].extent;
     if (refuses_pair(options, refusal))
         return true;
+    if (r.shares_gpus && gres_count(options->of[SLURM_GRES].text) > 0) {
+        advise(refusal, "Ask for whole GPUs or for a share of one.");
+        return REFUSE(refusal, options->of[SLURM_GRES].extent, "gpu cannot go with mps or shard");
+    }
     if (r.gpus > 0 && refuses_total(&r, per_node, r.tasks, options->of[SLURM_GPUS].extent, refusal))
         return true;
     if (!slurm_has(options, SLURM_GPUS_PER_TASK) || r.gpus_per_task <= 0)
