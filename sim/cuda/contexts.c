@@ -40,8 +40,14 @@ static int resize(struct drv_context *context, int64_t change)
     int ordinal = context->ordinal;
     if (change > 0 && gpu_at(ordinal)->health != HEALTH_OK)
         return gpu_at(ordinal)->health == HEALTH_LOST ? DRV_UNKNOWN : DRV_DEVICE_UNAVAILABLE;
-    enum admission admission = context_resize(driver.machine, &tenancies[ordinal],
-                                              driver.visible.devices[ordinal], change);
+    struct tenancy *tenancy = &tenancies[ordinal];
+    if (change > mps_memory_limit(ordinal) - (tenancy->context ? tenancy->context->memory : 0))
+        return DRV_OUT_OF_MEMORY;
+    tenancy->server = driver.mps.server;
+    enum admission admission =
+        context_resize(driver.machine, tenancy, driver.visible.devices[ordinal], change);
+    if (admission == REFUSED_CROWDED)
+        return DRV_MPS_MAX_CLIENTS_REACHED;
     if (admission != ADMITTED)
         return admission == REFUSED_BUSY ? DRV_DEVICE_UNAVAILABLE : DRV_OUT_OF_MEMORY;
     context->memory += change;

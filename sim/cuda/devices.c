@@ -92,7 +92,7 @@ int cuDeviceGetAttribute(int *value, int attribute, int ordinal)
     case DRV_DEVICE_ATTRIBUTE_MPS_ENABLED:
         if (machine_cuda_version(driver.machine) < 12030)
             return DRV_INVALID_VALUE;
-        *value = false;
+        *value = driver.mps.server != 0;
         return DRV_SUCCESS;
     default:
         return DRV_INVALID_VALUE;

@@ -41,6 +41,10 @@ static int start_on(struct machine *machine)
         if (machine->devices[gpu].fabric == FABRIC_NOT_STARTED ||
             machine->devices[gpu].fabric == FABRIC_IN_PROGRESS)
             return DRV_SYSTEM_NOT_READY;
+    TRY(mps_attach(&driver.mps));
+    if (driver.mps.server)
+        return choose_among_served(machine, &driver.mps.devices, getenv("CUDA_VISIBLE_DEVICES"),
+                                   &driver.visible);
     return choose_visible(machine, getenv("CUDA_VISIBLE_DEVICES"), getenv("CUDA_DEVICE_ORDER"),
                           &driver.visible);
 }
@@ -82,6 +86,7 @@ int enter(const char *function, bool arguments_valid)
     if (started_in != getpid())
         return DRV_NOT_INITIALIZED;
     TRY(fault_for(driver.machine, function));
+    TRY(mps_verdict());
     return arguments_valid ? DRV_SUCCESS : DRV_INVALID_VALUE;
 }
 

@@ -3,10 +3,12 @@
 
 #include "cuda/exports.h"
 #include "cuda/mask.h"
+#include "cuda/mps.h"
 
 extern struct driver {
     struct machine *machine;
     struct visible visible;
+    struct mps_welcome mps;
 } driver;
 
 /* For the calls that work before cuInit. NULL if there is no machine. */

@@ -152,3 +152,27 @@ int choose_visible(const struct machine *machine, const char *mask, const char *
             *visible = (struct visible){{visible->devices[i]}, 1};
     return visible->count ? DRV_SUCCESS : DRV_NO_DEVICE;
 }
+
+/* Here a bad entry is an error, and does not just end the list. */
+int choose_among_served(const struct machine *machine, const struct visible *served,
+                        const char *mask, struct visible *visible)
+{
+    struct list set = {.count = served->count};
+    memcpy(set.devices, served->devices, sizeof served->devices);
+    *visible = mask ? (struct visible){0} : *served;
+    for (const char *entry = mask; entry && *entry; entry += *entry == ',') {
+        size_t length = strcspn(entry, ",");
+        int device = !is_uuid(mask)   ? by_index(&set, entry)
+                     : is_uuid(entry) ? by_prefix(machine, &set, entry, length)
+                                      : INVALID;
+        /* Before R470 a slice has no UUID of its own. */
+        struct uuid_text first = device_uuid(machine, set.devices[0]);
+        if (strlen(first.text) == length && strncmp(first.text, entry, length) == 0)
+            device = set.devices[0];
+        if (device < 0 || visible->count == served->count)
+            return DRV_INVALID_DEVICE;
+        visible->devices[visible->count++] = device;
+        entry += length;
+    }
+    return visible->count ? DRV_SUCCESS : DRV_NO_DEVICE;
+}

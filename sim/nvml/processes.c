@@ -1,6 +1,7 @@
 /* The lists of processes: those of the machine file, then the live ones. */
 #include "nvml/session.h"
 #include "state/contexts.h"
+#include "state/mps.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -39,6 +40,25 @@ static size_t entry_size(int version)
     return version == 1 ? sizeof(struct ml_process_v1) : sizeof(struct ml_process_v2);
 }
 
+/* Before Volta the clients work inside their server, and only it is listed. */
+static int64_t memory_charged(const struct live_context *context)
+{
+    int64_t memory = context->memory;
+    struct live_context client;
+    for (int cursor = 0; is_before_volta(session.machine, context->device) &&
+                         context_next(session.machine, &cursor, &client);)
+        if (client.device == context->device && client.server == context->pid)
+            memory += client.memory;
+    return memory;
+}
+
+static bool is_listed(const struct live_context *context, enum process_type type)
+{
+    if (!context->server)
+        return type == PROCESS_COMPUTE;
+    return type != PROCESS_GRAPHICS && !is_before_volta(session.machine, context->device);
+}
+
 static void gather(struct listing *listing, int device, enum process_type type)
 {
     const struct machine *machine = session.machine;
@@ -47,13 +67,13 @@ static void gather(struct listing *listing, int device, enum process_type type)
         if (process->type == (int)type && lies_on(process->device, device))
             add_process(listing, process->device, process->pid, process->memory);
     }
-    if (type != PROCESS_COMPUTE)
-        return;
     struct live_context context;
     for (int cursor = 0; context_next(machine, &cursor, &context);) {
-        int pid = lies_on(context.device, device) ? context_local_pid(&context) : 0;
+        int pid = lies_on(context.device, device) && is_listed(&context, type)
+                      ? context_local_pid(&context)
+                      : 0;
         if (pid)
-            add_process(listing, context.device, pid, context.memory);
+            add_process(listing, context.device, pid, memory_charged(&context));
     }
 }
 

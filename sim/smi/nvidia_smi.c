@@ -8,6 +8,7 @@
 
 /* Old drivers lack these. */
 #pragma weak nvmlDeviceGetMemoryInfo_v2
+#pragma weak nvmlDeviceGetMPSComputeRunningProcesses
 #pragma weak nvmlDeviceGetMigMode
 #pragma weak nvmlDeviceGetMaxMigDeviceCount
 #pragma weak nvmlDeviceGetMigDeviceHandleByIndex
@@ -79,6 +80,19 @@ static void show_gpu(unsigned index, ml_handle gpu)
     printf("| %29s | %20s | %8s  %10s |\n%s\n", "", usage, load, modes[mode], rule);
 }
 
+/* An older driver has no such list, and shows a client as plain C. */
+static bool is_mps_client(ml_handle gpu, unsigned pid)
+{
+    static struct ml_process_v1 list[MOST_PROCESSES];
+    unsigned count = MOST_PROCESSES;
+    if (!nvmlDeviceGetMPSComputeRunningProcesses ||
+        nvmlDeviceGetMPSComputeRunningProcesses(gpu, &count, list) != ML_SUCCESS)
+        return false;
+    while (count && list[count - 1].pid != pid)
+        count--;
+    return count;
+}
+
 static unsigned show_processes(unsigned index, ml_handle gpu, char type)
 {
     static struct ml_process_v1 list[MOST_PROCESSES];
@@ -94,7 +108,8 @@ static unsigned show_processes(unsigned index, ml_handle gpu, char type)
                 *c = '?';
         if (list[i].memory != UINT64_MAX)
             snprintf(memory, sizeof memory, "%uMiB", (unsigned)(list[i].memory >> 20));
-        printf("| %4u %9u %6c   %-42s %8s |\n", index, list[i].pid, type, name, memory);
+        printf("| %4u %9u %5s%c   %-42s %8s |\n", index, list[i].pid,
+               is_mps_client(gpu, list[i].pid) ? "M+" : "", type, name, memory);
     }
     return count;
 }

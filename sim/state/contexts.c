@@ -4,6 +4,8 @@
  * living from the dead with one load, across users and PID namespaces. */
 #include "state/contexts.h"
 
+#include "state/mps.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <linux/futex.h>
@@ -25,8 +27,8 @@ bool context_next(const struct machine *machine, int *cursor, struct live_contex
         uint32_t keeper = context->keeper;
         if (!(keeper & FUTEX_TID_MASK) || !(keeper & PUBLISHED))
             continue;
-        *found = (struct live_context){context->device, context->pid, context->pid_namespace,
-                                       context->memory};
+        *found = (struct live_context){context->device, context->pid, context->server,
+                                       context->pid_namespace, context->memory};
         atomic_thread_fence(memory_order_acquire);
         if (context->keeper == keeper)
             return true;
@@ -155,6 +157,7 @@ static bool start_keeper(struct machine *machine, struct tenancy *tenancy, int d
     }
     tenancy->context->device = device;
     tenancy->context->pid = getpid();
+    tenancy->context->server = tenancy->server;
     tenancy->context->pid_namespace = pid_namespace_at("/proc/self/ns/pid");
     tenancy->context->memory = 0;
     return true;
@@ -185,6 +188,15 @@ static bool turns_newcomers_away(const struct machine *machine, int device)
     return false;
 }
 
+static bool is_crowded(const struct machine *machine, const struct context *client)
+{
+    int others = 0;
+    struct live_context other;
+    for (int cursor = 0; context_next(machine, &cursor, &other);)
+        others += other.device == client->device && other.server == client->server;
+    return others >= mps_most_clients(machine, client->device);
+}
+
 /* Look, publish, then count the admission. If another was counted since the look, withdraw and look
  * again: of two rivals exactly one gets in, and neither ever waits for the other. */
 static enum admission admit(struct machine *machine, struct context *context, int64_t more)
@@ -192,8 +204,11 @@ static enum admission admit(struct machine *machine, struct context *context, in
     _Atomic uint32_t *admissions = &machine->devices[context->device].admissions;
     for (int64_t held = context->memory;; publish(context, held)) {
         uint32_t seen = *admissions;
-        if (!held && turns_newcomers_away(machine, context->device))
+        /* The compute mode binds an MPS server, and not its clients. */
+        if (!held && !context->server && turns_newcomers_away(machine, context->device))
             return REFUSED_BUSY;
+        if (!held && context->server && is_crowded(machine, context))
+            return REFUSED_CROWDED;
         if (more > memory_free(machine, context->device))
             return REFUSED_FULL;
         publish(context, held + more);

@@ -7,7 +7,7 @@
 #include <semaphore.h>
 
 struct live_context {
-    int device, pid;
+    int device, pid, server;
     uint64_t pid_namespace;
     int64_t memory;
 };
@@ -24,11 +24,12 @@ int context_local_pid(const struct live_context *context);
 struct tenancy {
     struct machine *machine;
     struct context *context; /* NULL while nothing is held */
+    int server;              /* as in struct context */
     pthread_t keeper;
     sem_t claimed, released;
 };
 
-enum admission { ADMITTED, REFUSED_BUSY, REFUSED_FULL };
+enum admission { ADMITTED, REFUSED_BUSY, REFUSED_FULL, REFUSED_CROWDED };
 
 /* Takes more memory, or gives some back. The first bytes open the context; the last close it. */
 enum admission context_resize(struct machine *machine, struct tenancy *tenancy, int device,

@@ -84,6 +84,7 @@ struct replayed_process {
 struct context {
     _Atomic uint32_t keeper; /* see contexts.c */
     int32_t device, pid;
+    int32_t server; /* the MPS server that it is a client of, or 0 */
     uint64_t pid_namespace;
     _Atomic int64_t memory;
 };
@@ -107,6 +108,14 @@ struct machine {
     char missing[1024], boot_id[40];
     char library_version[24]; /* empty: that of the driver */
     char cpus[MAX_GPUS][512]; /* empty: a share of the host's */
+};
+
+/* The devices of one CUDA process. */
+enum { MAX_VISIBLE = 64 };
+
+struct visible {
+    int devices[MAX_VISIBLE]; /* by ordinal */
+    int count;
 };
 
 /* Both libraries answer with a code, and 0 is success. */

@@ -2,6 +2,7 @@
 #include "base/quote.h"
 #include "base/scope.h"
 #include "state/contexts.h"
+#include "state/mps.h"
 #include "tool/builtins.h"
 #include "tool/folder.h"
 #include "tool/libraries.h"
@@ -171,7 +172,8 @@ static int export_all(const char *folder, bool print, struct error *err)
         if (export_variable(&variables[i], print, err) < 0)
             return -1;
     if (print)
-        puts("unset GPUSET_LEASE");
+        puts("unset GPUSET_LEASE " MPS_PIPE_VARIABLE);
+    unsetenv(MPS_PIPE_VARIABLE); /* that daemon serves another machine */
     return unsetenv("GPUSET_LEASE");
 }
 

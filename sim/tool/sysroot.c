@@ -7,6 +7,7 @@
 
 #include <sched.h>
 #include <stdio.h>
+#include <sys/stat.h>
 
 static bool has_module(const struct machine *machine)
 {
@@ -110,6 +111,11 @@ int sysroot_write(const char *folder, const struct machine *machine, struct erro
     struct path dev = path_of("%s/sysroot/dev", folder);
     if (make_folders(dev.text) < 0)
         return cannot_write(dev.text, err);
+    /* For MPS's default folders. */
+    struct path logs = path_of("%s/sysroot/var/log", folder),
+                tmp = path_of("%s/sysroot/tmp", folder);
+    if (make_folders(logs.text) < 0 || make_folders(tmp.text) < 0 || chmod(tmp.text, 01777) < 0)
+        return cannot_write(tmp.text, err);
     if (machine->wsl)
         return write_node(folder, "dxg", err);
     for (size_t i = 0; i < COUNT_OF(nodes) && has_module(machine); i++)
