@@ -19,9 +19,11 @@ THEIR_HEADERS = """
 #include <nvml.h>
 """
 # NV_X is NVML_X, and DRV_X is CUDA_X or CU_X, except for these.
-CONSTANTS = {"NV_MEMORY_V2": "nvmlMemory_v2"}
-# A struct is matched through the prototypes that take it, except where they take void *.
+CONSTANTS = {"NV_MEMORY_V2": "nvmlMemory_v2", "NV_FABRIC_V2": "nvmlGpuFabricInfo_v2"}
+# A struct is matched through the prototypes that take it, except where they take void *, or the
+# newest of several versions.
 STRUCTS = {
+    "nv_fabric_v2": "nvmlGpuFabricInfo_v2_t",
     "nv_process_v1": "nvmlProcessInfo_v1_t",
     "nv_process_v2": "nvmlProcessInfo_v2_t",
 }
@@ -67,6 +69,8 @@ def check_function(symbol, parameters):
         sys.exit(f"{symbol} takes {len(their_types)} arguments")
     for ours, their in zip(our_types, their_types):
         if struct := re.search(r"struct (\w+)", ours):
+            if struct[1] in STRUCTS:
+                continue
             pairs.add((struct[1], f"__typeof__(*({their})0)"))
         our_value, their_value = f"(({ours})0)", f"(({their})0)"
         same_shape(our_value, their_value)

@@ -49,8 +49,8 @@ assert_line() {
     on h100-mig
     run -0 gpuset ls
     assert_lacks "$output" MODE
-    assert_equal "$(cut -c1-12 <<<"$output" | tr -s ' ' | tr '\n' '|')" \
-        "ID NAME |0 H100 80| 0:0 3g.40g| 0:1 2g.20g| 0:2 1g.10g|1 H100 80|"
+    assert_equal "$(cut -c1-13 <<<"$output" | tr -s ' ' | tr '\n' '|')" \
+        "ID NAME |0 H100 80| 0:0 3g.40gb| 0:1 2g.20gb| 0:2 1g.10gb|1 H100 80|"
     gpuset-sim --set 1.compute_mode=exclusive
     hold job --mig any
     run -0 gpuset ls
@@ -228,7 +228,7 @@ END
 cuda:1  $slow  Quadro P620"
     run -0 env CUDA_VISIBLE_DEVICES=1 gpuset which --json
     assert_equal "$(jq -c '[.schema, .host, .rank, .mps, .devices]' <<<"$output")" \
-        "[1,\"$(uname -n)\",null,null,[{\"ordinal\":0,\"uuid\":\"$slow\",\"name\":\"Quadro P620\"}]]"
+        "[1,\"$(uname -n)\",null,false,[{\"ordinal\":0,\"uuid\":\"$slow\",\"name\":\"Quadro P620\"}]]"
     assert_equal "$(gpuset-sim --report | jq .nvml_inits)" "$inits"
 }
 

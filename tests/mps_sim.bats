@@ -24,7 +24,7 @@ attached() {
     assert_equal "$(control get_client_list "$server")" "$first"
     assert_has "$(control ps)" "$first 0 $server $(uuid 2 | cut -c 1-22) "
     assert_equal "$(nvidia-smi | grep -c "$server *C   nvidia-cuda-mps-server *25MiB")" 8
-    assert_has "$(nvidia-smi)" "$first   M+C"
+    assert_has "$(nvidia-smi)" "$first    M+C"
     assert_has "$(<logs/control.log)" "NEW SERVER $server: Ready"
     kill "$first"
     eventually grep -q "Client process $first disconnected" logs/server.log

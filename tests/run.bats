@@ -311,7 +311,9 @@
         keys C-z
         eventually shows Stopped
         assert_states leased
-        keys fg Enter 42 Enter
+        keys fg Enter
+        eventually eval '! stopped "$(listed ".devices[0].leases[0].pid")"'
+        keys 42 Enter
         eventually shows got42
         keys C-c
         eventually assert_states free 2>/dev/null

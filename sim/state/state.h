@@ -99,13 +99,13 @@ struct machine {
     int32_t init_error, cuda_init_error, fail_nth;
     int64_t init_delay, context_memory;
     bool hide_pids, wsl;
-    char hang[128], refuse[512];
+    char hang[128], refuse[2048];
     /* The GPUs in PCI order, then MIG_SLOTS slots for each possible GPU. */
     struct device devices[MAX_DEVICES];
 
     struct context contexts[MAX_CONTEXTS];
     struct replayed_process replayed[MAX_REPLAYED];
-    char missing[1024], boot_id[40];
+    char missing[2048], boot_id[40];
     char library_version[24]; /* empty: that of the driver */
     char cpus[MAX_GPUS][512]; /* empty: a share of the host's */
 };

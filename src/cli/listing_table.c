@@ -94,7 +94,7 @@ static void describe_intruder(struct text *remark, const struct listing *listing
     const struct gpu_process *found = &listing->machine->processes[process];
     text_printf(remark, "%s: pid %d (%s, %s) has no lease here and sits on",
                 listing->machine->devices[found->device].id, found->pid, user_name(found->uid).text,
-                base_name(found->name));
+                program_name(found).text);
     for (size_t i = 0; i < listing->view.lease_count; i++) {
         const struct lease *lease = &listing->view.leases[i];
         if (listing_shows(listing, lease, found->device)) {

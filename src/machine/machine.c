@@ -96,3 +96,12 @@ bool device_cpus(const struct device *device, cpu_set_t *cpus)
     system_path(path, sizeof path, "/sys/bus/pci/devices/%s/local_cpulist", device->pci);
     return cpus_read(path, cpus);
 }
+
+struct label program_name(const struct gpu_process *process)
+{
+    char first_word[sizeof process->name];
+    struct label name;
+    copy_string(first_word, strcspn(process->name, " ") + 1, process->name);
+    copy_string(name.text, sizeof name.text, base_name(first_word));
+    return name;
+}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/text.h"
+#include "base/units.h"
 
 #include <sched.h>
 #include <stdint.h>
@@ -90,6 +91,8 @@ bool driver_at_least(const struct machine *machine, int major, int minor);
 bool has_mixed_gpus(const struct machine *machine);
 /* Without "NVIDIA " and the like; a slice's is its profile. */
 const char *short_name(const struct device *device);
+/* Without its folder, or the arguments that some programs put into their name. */
+struct label program_name(const struct gpu_process *process);
 /* NULL if unknown. */
 const char *compute_mode_name(enum compute_mode mode);
 bool device_cpus(const struct device *device, cpu_set_t *cpus);

@@ -204,7 +204,7 @@ void text_add_reason(struct text *text, const struct device *device, const struc
         text_add(text, "in MIG mode, so only its slices can be leased");
     else if (load->state == STATE_BUSY && outsider && outsider->name[0])
         text_printf(text, "used outside gpuset by pid %d (%s)", outsider->pid,
-                    base_name(outsider->name));
+                    program_name(outsider).text);
     else if (load->state == STATE_BUSY && outsider)
         text_printf(text, "used outside gpuset by pid %d", outsider->pid);
     else if (load->state == STATE_BUSY)

@@ -151,7 +151,7 @@ void testify_holder(struct finding *finding, const struct live_facts *live,
     struct text *evidence = &finding->evidence;
     testify(finding, "pid %d", holder->pid);
     if (*holder->name)
-        text_printf(evidence, " (%s)", base_name(holder->name));
+        text_printf(evidence, " (%s)", program_name(holder).text);
     if (holder->local)
         text_printf(evidence, " of user %s", live->users[holder - machine->processes].text);
     text_printf(evidence, " is on %s", device_name(&machine->devices[holder->device]).text);

@@ -100,7 +100,7 @@ char **step_words(const struct job_node *node, char *const command[])
     AUTO_TEXT struct text words = {0};
     text_printf(&words,
                 "srun\n--job-name=gpuset-each\n--nodes=1\n--ntasks=1\n--nodelist=%s\n"
-                "--gres=gpu:%d\n--overlap\n--whole\n--cpu-bind=none\n--mpi=none\n--export=ALL\n",
+                "--gres=gpu:%d\n--overlap\n--no-kill\n--whole\n--cpu-bind=none\n--mpi=none\n--export=ALL\n",
                 node->name, node->gpus);
     for (size_t i = 0; i < words.length; i++)
         if (words.data[i] == '\n')
