@@ -7,9 +7,9 @@ SIM_LINK = $(SIM_COMPILE) $(LDFLAGS) -shared -o $@ $^ \
 sim_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:%=sim/%/*.c)))
 
 all: $(BUILD)/bin/gpuset-sim $(SIM_DIR)/libnvidia-ml.so.1 $(SIM_DIR)/libcuda.so.1 \
-	$(addprefix $(SIM_DIR)/bin/,nvidia-smi nvidia-cuda-mps-control nvidia-cuda-mps-server)
+	$(addprefix $(SIM_DIR)/bin/,nvidia-smi nvidia-modprobe nvidia-cuda-mps-control nvidia-cuda-mps-server)
 
-$(call sim_objects,state nvml cuda smi mps): $(BUILD)/obj/%.o: %.c
+$(call sim_objects,state nvml cuda smi mps modprobe): $(BUILD)/obj/%.o: %.c
 	@mkdir -p $(@D)
 	$(SIM_COMPILE) -MMD -MP -c -o $@ $<
 
@@ -31,10 +31,12 @@ $(SIM_DIR)/bin/nvidia-smi: $(call sim_objects,smi) $(SIM_DIR)/libnvidia-ml.so.1
 	@mkdir -p $(@D)
 	$(SIM_COMPILE) $(LDFLAGS) -o $@ $^ -Wl,-z,lazy
 
+$(SIM_DIR)/bin/nvidia-modprobe: $(call sim_objects,modprobe)
 $(SIM_DIR)/bin/nvidia-cuda-mps-control: $(filter-out %/server.o,$(call sim_objects,mps state))
 $(SIM_DIR)/bin/nvidia-cuda-mps-server: $(call sim_objects,state) \
 	$(addprefix $(BUILD)/obj/sim/,mps/server.o mps/log.o cuda/mask.o)
-$(SIM_DIR)/bin/nvidia-cuda-mps-control $(SIM_DIR)/bin/nvidia-cuda-mps-server:
+$(SIM_DIR)/bin/nvidia-cuda-mps-control $(SIM_DIR)/bin/nvidia-cuda-mps-server \
+	$(SIM_DIR)/bin/nvidia-modprobe:
 	@mkdir -p $(@D)
 	$(SIM_COMPILE) $(LDFLAGS) -o $@ $^
 

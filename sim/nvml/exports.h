@@ -62,6 +62,36 @@ int nvmlDeviceGetGpuInstanceId(ml_handle handle, unsigned *id);
 int nvmlDeviceGetComputeInstanceId(ml_handle handle, unsigned *id);
 int nvmlDeviceGetAttributes_v2(ml_handle handle, struct ml_attributes *attributes);
 
+int nvmlDeviceSetMigMode(ml_handle handle, unsigned mode, int *activation);
+int nvmlDeviceGetGpuInstanceProfileInfo(ml_handle handle, unsigned number, struct ml_profile *info);
+int nvmlDeviceGetGpuInstanceProfileInfoV(ml_handle handle, unsigned number,
+                                         struct ml_profile_v2 *info);
+int nvmlDeviceGetGpuInstancePossiblePlacements(ml_handle handle, unsigned id,
+                                               struct ml_placement *places, unsigned *count);
+int nvmlDeviceGetGpuInstancePossiblePlacements_v2(ml_handle handle, unsigned id,
+                                                  struct ml_placement *places, unsigned *count);
+int nvmlDeviceGetGpuInstanceRemainingCapacity(ml_handle handle, unsigned id, unsigned *count);
+int nvmlDeviceCreateGpuInstance(ml_handle handle, unsigned id, ml_gpu_instance *created);
+int nvmlDeviceCreateGpuInstanceWithPlacement(ml_handle handle, unsigned id,
+                                             const struct ml_placement *place,
+                                             ml_gpu_instance *created);
+int nvmlDeviceGetGpuInstances(ml_handle handle, unsigned id, ml_gpu_instance *list,
+                              unsigned *count);
+int nvmlDeviceGetGpuInstanceById(ml_handle handle, unsigned id, ml_gpu_instance *found);
+int nvmlGpuInstanceGetInfo(ml_gpu_instance handle, struct ml_gpu_instance_info *info);
+int nvmlGpuInstanceDestroy(ml_gpu_instance handle);
+int nvmlGpuInstanceGetComputeInstanceProfileInfo(ml_gpu_instance handle, unsigned number,
+                                                 unsigned engines, struct ml_compute_profile *info);
+int nvmlGpuInstanceCreateComputeInstance(ml_gpu_instance handle, unsigned id,
+                                         ml_compute_instance *created);
+int nvmlGpuInstanceGetComputeInstances(ml_gpu_instance handle, unsigned id,
+                                       ml_compute_instance *list, unsigned *count);
+int nvmlGpuInstanceGetComputeInstanceById(ml_gpu_instance handle, unsigned id,
+                                          ml_compute_instance *found);
+int nvmlComputeInstanceGetInfo_v2(ml_compute_instance handle,
+                                  struct ml_compute_instance_info *info);
+int nvmlComputeInstanceDestroy(ml_compute_instance handle);
+
 int nvmlDeviceGetTopologyCommonAncestor(ml_handle handle, ml_handle other, unsigned *level);
 int nvmlDeviceGetP2PStatus(ml_handle handle, ml_handle other, unsigned kind, unsigned *status);
 int nvmlDeviceGetNvLinkState(ml_handle handle, unsigned port, unsigned *active);

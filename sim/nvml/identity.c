@@ -139,5 +139,6 @@ int nvmlDeviceGetPciInfo_v3(ml_handle handle, struct ml_pci *pci)
     ENTER_DEVICE(handle, pci);
     TRY(ask(target.gpu, FACT_PCI));
     describe_pci(target.gpu->pci, pci);
+    pci->device_id |= (uint32_t)target.gpu->pci_id << 16;
     return ML_SUCCESS;
 }

@@ -1,5 +1,5 @@
 /* Walking the slices of a GPU. */
-#include "nvml/session.h"
+#include "nvml/partition.h"
 
 #include <stdlib.h>
 
@@ -7,7 +7,8 @@ int nvmlDeviceGetMigMode(ml_handle handle, unsigned *current, unsigned *pending)
 {
     ENTER_DEVICE(handle, current && pending);
     TRY(is_slice(target.number) ? ML_NOT_SUPPORTED : ask(target.gpu, FACT_MIG_MODE));
-    *current = *pending = target.gpu->mig_mode;
+    *current = target.gpu->mig_mode;
+    *pending = target.gpu->mig_mode != target.gpu->mig_switch_pending;
     return ML_SUCCESS;
 }
 
@@ -69,7 +70,6 @@ int nvmlDeviceGetComputeInstanceId(ml_handle handle, unsigned *id)
 
 int nvmlDeviceGetAttributes_v2(ml_handle handle, struct ml_attributes *attributes)
 {
-    enum { MULTIPROCESSORS_PER_SLICE = 14 };
     ENTER_DEVICE(handle, attributes);
     TRY(ask_slice(&target, FACT_PROFILE));
     char *rest; /* 3g.20gb, or 1c.3g.20gb */

@@ -2,8 +2,6 @@
 #include "nvml/session.h"
 #include "state/contexts.h"
 
-#include <unistd.h>
-
 static bool has_recovery_field(void)
 {
     return session.machine->version >= VERSION(565, 57, 1);
@@ -87,7 +85,7 @@ int nvmlDeviceSetComputeMode(ml_handle handle, unsigned mode)
 {
     ENTER_DEVICE(handle, mode <= MODE_EXCLUSIVE);
     TRY(ask_whole_gpu(&target, FACT_COMPUTE_MODE));
-    if (geteuid() != 0)
+    if (!caller_is_root())
         return ML_NO_PERMISSION;
     bool exists = mode == MODE_DEFAULT || mode == MODE_PROHIBITED || mode == MODE_EXCLUSIVE;
     if (!exists || target.gpu->mig_mode || session.machine->wsl)

@@ -76,6 +76,11 @@ int ask(const struct device *device, enum fact fact)
     return ML_NOT_SUPPORTED;
 }
 
+bool caller_is_root(void)
+{
+    return geteuid() == 0 || session.machine->privileged;
+}
+
 int copy_out(const char *text, char *buffer, unsigned size)
 {
     size_t needed = strlen(text) + 1;

@@ -23,6 +23,7 @@ int resolve_handle(const char *function, ml_handle handle, struct target *target
 ml_handle handle_of(int number);
 /* The code for a question about one of the device's facts. */
 int ask(const struct device *device, enum fact fact);
+bool caller_is_root(void);
 int copy_out(const char *text, char *buffer, unsigned size);
 void describe_pci(struct pci_address address, struct ml_pci *pci);
 /* Nonzero where a due reset has no better way to show than by failing ordinary calls. */

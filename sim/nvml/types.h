@@ -48,6 +48,44 @@ enum {
 
 typedef const struct ml_device *ml_handle;
 
+typedef const struct ml_gpu_instance *ml_gpu_instance;
+typedef const struct ml_compute_instance *ml_compute_instance;
+
+struct ml_placement {
+    uint32_t start, size;
+};
+
+struct ml_profile {
+    uint32_t id, peer_to_peer, slices, instances, multiprocessors;
+    uint32_t copy_engines, decoders, encoders, jpeg_engines, flow_engines;
+    uint64_t memory_mib;
+};
+
+struct ml_profile_v2 {
+    uint32_t version, id, peer_to_peer, slices, instances, multiprocessors;
+    uint32_t copy_engines, decoders, encoders, jpeg_engines, flow_engines;
+    uint64_t memory_mib;
+    char name[96];
+};
+
+struct ml_gpu_instance_info {
+    ml_handle device;
+    uint32_t id, profile_id;
+    struct ml_placement placement;
+};
+
+struct ml_compute_profile {
+    uint32_t id, slices, instances, multiprocessors;
+    uint32_t copy_engines, decoders, encoders, jpeg_engines, flow_engines;
+};
+
+struct ml_compute_instance_info {
+    ml_handle device;
+    ml_gpu_instance gpu_instance;
+    uint32_t id, profile_id;
+    struct ml_placement placement;
+};
+
 struct ml_memory {
     uint64_t total, free, used;
 };

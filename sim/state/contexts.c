@@ -19,6 +19,8 @@
 
 /* Set once the record is filled in. The kernel leaves this bit alone. */
 #define PUBLISHED FUTEX_WAITERS
+/* The `admissions` of a slice that has been destroyed. */
+#define CLOSED UINT32_MAX
 
 bool context_next(const struct machine *machine, int *cursor, struct live_context *found)
 {
@@ -204,6 +206,8 @@ static enum admission admit(struct machine *machine, struct context *context, in
     _Atomic uint32_t *admissions = &machine->devices[context->device].admissions;
     for (int64_t held = context->memory;; publish(context, held)) {
         uint32_t seen = *admissions;
+        if (seen == CLOSED)
+            return REFUSED_BUSY;
         /* The compute mode binds an MPS server, and not its clients. */
         if (!held && !context->server && turns_newcomers_away(machine, context->device))
             return REFUSED_BUSY;
@@ -215,6 +219,28 @@ static enum admission admit(struct machine *machine, struct context *context, in
         if (atomic_compare_exchange_strong(admissions, &seen, seen + 1))
             return ADMITTED;
     }
+}
+
+bool device_in_use(const struct machine *machine, int device)
+{
+    enum { MOST_IDLE_BYTES = 128 << 20 };
+    for (int i = 0; i < machine->replayed_count; i++)
+        if (lies_on(machine->replayed[i].device, device))
+            return true;
+    struct live_context context;
+    for (int cursor = 0; context_next(machine, &cursor, &context);)
+        if (lies_on(context.device, device))
+            return true;
+    return machine->devices[device].used > MOST_IDLE_BYTES;
+}
+
+bool slice_close(struct machine *machine, int slice)
+{
+    _Atomic uint32_t *admissions = &machine->devices[slice].admissions;
+    for (uint32_t seen = *admissions; !device_in_use(machine, slice);)
+        if (atomic_compare_exchange_strong(admissions, &seen, CLOSED))
+            return true;
+    return false;
 }
 
 enum admission context_resize(struct machine *machine, struct tenancy *tenancy, int device,

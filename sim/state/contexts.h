@@ -19,6 +19,10 @@ int64_t memory_used(const struct machine *machine, int device);
 int64_t memory_free(const struct machine *machine, int device);
 /* The pid that this process would know the context's process by, or 0 if it cannot see it. */
 int context_local_pid(const struct live_context *context);
+/* By a process, seen or not, on the device or its slices. */
+bool device_in_use(const struct machine *machine, int device);
+/* Unless the slice is in use: no context opens on it from now on. */
+bool slice_close(struct machine *machine, int slice);
 
 /* This process's hold on one device. Start from {0}, and do not move it. */
 struct tenancy {

@@ -47,7 +47,7 @@ static bool driver_lacks(int driver, const char *symbol)
         int since;
     } arrivals[] = {
         {"Mig", VERSION(450, 0, 0)},
-        {"InstanceId", VERSION(450, 0, 0)},
+        {"Instance", VERSION(450, 0, 0)},
         {"RemappedRows", VERSION(450, 0, 0)},
         {"PrimaryCtxRelease_v2", VERSION(450, 0, 0)},
         {"RunningProcesses_v2", VERSION(450, 66, 0)},
@@ -57,6 +57,8 @@ static bool driver_lacks(int driver, const char *symbol)
         {"cuCtxCreate_v3", VERSION(470, 0, 0)},
         {"MPSComputeRunningProcesses", VERSION(470, 42, 1)},
         {"NvLinkRemoteDeviceType", VERSION(470, 42, 1)},
+        {"PossiblePlacements_v2", VERSION(470, 42, 1)},
+        {"ProfileInfoV", VERSION(510, 39, 1)},
         {"MemoryInfo_v2", VERSION(510, 39, 1)},
         {"RunningProcesses_v3", VERSION(510, 39, 1)},
         {"cuGetProcAddress_v2", VERSION(525, 0, 0)},

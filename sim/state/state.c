@@ -101,3 +101,22 @@ struct uuid_text device_uuid(const struct machine *machine, int number)
         memcpy(uuid.text, device->uuid, sizeof device->uuid);
     return uuid;
 }
+
+struct uuid_text invent_uuid(const char *host, int device)
+{
+    uint64_t seed = (uint64_t)device, halves[2];
+    for (; *host; host++)
+        seed = (seed * 1009 + (unsigned char)*host) * 1009;
+    for (int i = 0; i < 2; i++) { /* SplitMix64 */
+        uint64_t z = seed += UINT64_C(0x9e3779b97f4a7c15);
+        z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+        z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
+        halves[i] = z ^ z >> 31;
+    }
+    struct uuid_text uuid;
+    snprintf(uuid.text, sizeof uuid.text, "%s-%08x-%04x-%04x-%04x-%012llx",
+             is_slice(device) ? "MIG" : "GPU", (unsigned)(halves[0] >> 32),
+             (uint16_t)(halves[0] >> 16), (uint16_t)halves[0], (uint16_t)(halves[1] >> 48),
+             (unsigned long long)halves[1] & 0xffffffffffff);
+    return uuid;
+}

@@ -1,6 +1,6 @@
-/* The simulated machine: one file, mapped by every process that uses it. Nothing here takes a
- * lock, so a process may be killed or stopped at any moment. What a start-up reads comes first,
- * to touch few pages; the rest is mostly a hole in the file. */
+/* The simulated machine: one file, mapped by every process that uses it. Only a change to MIG
+ * takes a lock, so a process may be killed or stopped at any moment. What a start-up reads comes
+ * first, to touch few pages; the rest is mostly a hole in the file. */
 #pragma once
 
 #include <stdatomic.h>
@@ -16,6 +16,7 @@
 enum {
     MAX_GPUS = 32,
     MIG_SLOTS = 7,
+    MAX_INSTANCES = 15, /* a GPU instance has an id below this */
     MAX_DEVICES = MAX_GPUS * (1 + MIG_SLOTS),
     MAX_REPLAYED = 2048,
     MAX_CONTEXTS = 4096,
@@ -51,7 +52,11 @@ enum fact {
 /* A GPU or a MIG slice. */
 struct device {
     bool present, denied, display, mig_mode, nvswitch;
-    uint32_t unknown; /* enum fact */
+    bool mig_switch_pending;
+    uint8_t model; /* see profiles.h */
+    uint16_t pci_id;
+    int32_t reset_error; /* what the reset that a switch of MIG mode needs fails with */
+    uint32_t unknown;    /* enum fact */
     int32_t health, compute_mode, fabric;
     int32_t minor, utilization, speed, socket;
     int32_t capability; /* as CAPABILITY gives it */
@@ -72,6 +77,17 @@ struct device {
 
 #define CAPABILITY(major, minor) ((major)*100 + (minor))
 #define VERSION(branch, release, patch) ((branch)*1000000 + (release)*1000 + (patch))
+
+/* The GPU instances of one GPU, by id. Each of its slices names one. */
+struct partition {
+    bool frozen; /* the file's slices fit no known model, so they cannot be listed or changed */
+    uint32_t creations;
+    struct instance {
+        _Atomic bool present;
+        uint8_t profile, start;                 /* `profile` is a position for profile_at */
+        char uuids[MIG_SLOTS][UUID_LENGTH + 1]; /* by compute instance; they outlive it */
+    } instances[MAX_INSTANCES];
+};
 
 /* A process from the machine file, which never ends. */
 struct replayed_process {
@@ -98,7 +114,7 @@ struct machine {
     char driver[24]; /* empty: the driver does not tell */
     int32_t init_error, cuda_init_error, fail_nth;
     int64_t init_delay, context_memory;
-    bool hide_pids, wsl;
+    bool hide_pids, wsl, privileged, fresh_uuids;
     char hang[128], refuse[2048];
     /* The GPUs in PCI order, then MIG_SLOTS slots for each possible GPU. */
     struct device devices[MAX_DEVICES];
@@ -108,6 +124,7 @@ struct machine {
     char missing[2048], boot_id[40];
     char library_version[24]; /* empty: that of the driver */
     char cpus[MAX_GPUS][512]; /* empty: a share of the host's */
+    struct partition partitions[MAX_GPUS];
 };
 
 /* The devices of one CUDA process. */
@@ -161,3 +178,5 @@ int machine_cuda_version(const struct machine *machine);
 struct uuid_text {
     char text[96];
 } device_uuid(const struct machine *machine, int number);
+/* The same for the same `host` and device number. */
+struct uuid_text invent_uuid(const char *host, int device);

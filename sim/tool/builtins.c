@@ -14,6 +14,9 @@ struct card {
 static const struct card a100_sxm = {"NVIDIA A100-SXM4-40GB", "8.0", 40960, 518, true};
 static const struct card a100_pcie = {"NVIDIA A100-PCIE-40GB", "8.0", 40960, 518, true};
 static const struct card h100 = {"NVIDIA H100 80GB HBM3", "9.0", 81559, 471, true};
+static const struct card a30 = {"NVIDIA A30", "8.0", 24576, 411, true};
+static const struct card rtx_pro = {"NVIDIA RTX PRO 6000 Blackwell Server Edition", "12.0", 97887,
+                                    637, true};
 static const struct card v100_sxm = {"Tesla V100-SXM2-32GB", "7.0", 32768, 267, false};
 static const struct card v100_pcie = {"Tesla V100-PCIE-16GB", "7.0", 16384, 233, false};
 static const struct card rtx2080 = {"GeForce RTX 2080 Ti", "7.5", 11019, 0, false};
@@ -67,6 +70,9 @@ static const struct builtin builtins[] = {
      &a100_pcie, .first_slices = sevenths, .every = "{\"mig_mode\":true,\"utilization\":null}"},
     {"h100-mig", "an H100 in three unequal slices, and a whole one", "550.90.07", 2, 1, &h100,
      .first_slices = unequal, .first = "{\"mig_mode\":true,\"utilization\":null}"},
+    {"a30", "two A30, whose MIG grid has four units", "535.183.01", 2, 1, .card = &a30},
+    {"rtx-pro-6000", "two RTX PRO 6000, whose MIG grid has twelve units", "580.95.05", 2, 1,
+     .card = &rtx_pro},
     {"rtx2080x4", "four RTX 2080 Ti on driver 430", "430.50", 4, 1, .card = &rtx2080},
     {"v100-exclusive", "four V100 in exclusive mode", "535.216.03", 4, 2, &v100_pcie,
      .every = "{\"compute_mode\":\"exclusive\"}"},

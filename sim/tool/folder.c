@@ -6,6 +6,7 @@
 #include "base/process.h"
 #include "base/scope.h"
 #include "tool/libraries.h"
+#include "tool/partitions.h"
 #include "tool/settings.h"
 #include "tool/sysroot.h"
 
@@ -185,6 +186,17 @@ int folder_change(const char *folder, char *const words[], struct error *err)
     if (!machine)
         return -1;
     int result = change(folder, machine, words, err);
+    machine_unmap(machine);
+    return result;
+}
+
+int folder_reboot(const char *folder, struct error *err)
+{
+    PUBLIC_UNTIL_RETURN;
+    struct machine *machine = folder_map(folder, err);
+    if (!machine)
+        return -1;
+    int result = partitions_reboot(folder, machine, err);
     machine_unmap(machine);
     return result;
 }

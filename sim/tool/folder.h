@@ -14,3 +14,4 @@ int folder_lend(const struct machine *machine, struct path *folder, struct error
 struct machine *folder_map(const char *folder, struct error *err);
 /* Applies all of the KEY=VALUE words, or none. */
 int folder_change(const char *folder, char *const words[], struct error *err);
+int folder_reboot(const char *folder, struct error *err);

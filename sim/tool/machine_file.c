@@ -4,6 +4,7 @@
 #include "base/scope.h"
 #include "base/units.h"
 #include "tool/links.h"
+#include "tool/partitions.h"
 #include "tool/replayed.h"
 #include "tool/values.h"
 
@@ -40,25 +41,6 @@ json_t *machine_file_read(const char *path, struct error *err)
                   "line %d, column %d: %s; a machine file is the output of `gpuset ls --json`",
                   syntax.line, syntax.column, syntax.text);
     return description;
-}
-
-struct uuid_text invent_uuid(const char *host, int device)
-{
-    uint64_t seed = (uint64_t)device, halves[2];
-    for (; *host; host++)
-        seed = (seed * 1009 + (unsigned char)*host) * 1009;
-    for (int i = 0; i < 2; i++) { /* SplitMix64 */
-        uint64_t z = seed += UINT64_C(0x9e3779b97f4a7c15);
-        z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-        z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
-        halves[i] = z ^ z >> 31;
-    }
-    struct uuid_text uuid;
-    snprintf(uuid.text, sizeof uuid.text, "%s-%08x-%04x-%04x-%04x-%012llx",
-             is_slice(device) ? "MIG" : "GPU", (unsigned)(halves[0] >> 32),
-             (uint16_t)(halves[0] >> 16), (uint16_t)halves[0], (uint16_t)(halves[1] >> 48),
-             (unsigned long long)halves[1] & 0xffffffffffff);
-    return uuid;
 }
 
 struct loader {
@@ -339,8 +321,10 @@ int machine_from_json(struct machine *machine, json_t *description, const char *
     for (int number = 0; number < MAX_DEVICES; number++)
         if (loader.entries[number] && read_device(&loader, number) < 0)
             return -1;
-    for (int gpu = 0; gpu < machine->gpu_count; gpu++)
+    for (int gpu = 0; gpu < machine->gpu_count; gpu++) {
         complete_gpu(&loader, gpu);
+        partition_from_slices(machine, gpu);
+    }
     for (int gpu = 0; gpu < machine->gpu_count; gpu++)
         if (read_links(machine, gpu, loader.entries, loader.places[gpu], err) < 0)
             return -1;

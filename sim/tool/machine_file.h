@@ -9,4 +9,3 @@ json_t *machine_file_read(const char *path, struct error *err);
 int machine_from_json(struct machine *machine, json_t *description, const char *host,
                       struct error *err);
 /* The same for the same arguments, and shaped like the driver's. */
-struct uuid_text invent_uuid(const char *host, int device);

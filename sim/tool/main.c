@@ -16,7 +16,7 @@ enum { EXIT_OWN_FAILURE = 125, EXIT_CANNOT_RUN = 126, EXIT_NOT_FOUND = 127 };
 static const char usage[] =
     "usage: gpuset-sim [--state DIR] [--host NAME] MACHINE [--] [COMMAND...]\n"
     "       gpuset-sim --state DIR [--host NAME] --env MACHINE\n"
-    "       gpuset-sim [--state DIR] --set KEY=VALUE... | --report\n"
+    "       gpuset-sim [--state DIR] --set KEY=VALUE... | --reboot | --report\n"
     "       gpuset-sim --list | --dump MACHINE\n"
     "\n"
     "Runs COMMAND on simulated NVIDIA GPUs, with a ledger of its own. MACHINE is a\n"
@@ -26,6 +26,7 @@ static const char usage[] =
     "  --host NAME   give the machine other UUIDs\n"
     "  --env         print export lines for eval instead of running a command\n"
     "  --set         change the running machine, as in 0.health=lost or 1.used=10G\n"
+    "  --reboot      lose its slices and delegation, and carry out a pending MIG mode\n"
     "  --report      print its driver calls and live contexts as JSON\n"
     "  --dump        print MACHINE as a file to edit\n"
     "\n"
@@ -33,7 +34,7 @@ static const char usage[] =
     "  gpuset-sim report.json gpuset doctor\n";
 
 struct request {
-    enum { RUN = 1, ENV, SET, REPORT, LIST, DUMP, HELP } action;
+    enum { RUN = 1, ENV, SET, REBOOT, REPORT, LIST, DUMP, HELP } action;
     const char *state, *host;
     char **words;
 };
@@ -41,15 +42,11 @@ struct request {
 static int read_options(int argc, char **argv, struct request *request, struct error *err)
 {
     static const struct option options[] = {
-        {"state", required_argument, NULL, 's'},
-        {"host", required_argument, NULL, 'o'},
-        {"env", no_argument, NULL, ENV},
-        {"set", no_argument, NULL, SET},
-        {"report", no_argument, NULL, REPORT},
-        {"list", no_argument, NULL, LIST},
-        {"dump", no_argument, NULL, DUMP},
-        {"help", no_argument, NULL, 'h'},
-        {0},
+        {"state", required_argument, NULL, 's'}, {"host", required_argument, NULL, 'o'},
+        {"env", no_argument, NULL, ENV},         {"set", no_argument, NULL, SET},
+        {"reboot", no_argument, NULL, REBOOT},   {"report", no_argument, NULL, REPORT},
+        {"list", no_argument, NULL, LIST},       {"dump", no_argument, NULL, DUMP},
+        {"help", no_argument, NULL, 'h'},        {0},
     };
     for (int at = optind, key; (key = getopt_long(argc, argv, "+:h", options, NULL)) != -1;
          at = optind) {
@@ -69,7 +66,8 @@ static int read_options(int argc, char **argv, struct request *request, struct e
             request->action = key;
     }
     request->words = argv + optind;
-    int least = request->action != REPORT && request->action != LIST && request->action != HELP;
+    int least = request->action != REPORT && request->action != REBOOT && request->action != LIST &&
+                request->action != HELP;
     bool takes_more = request->action == RUN || request->action == SET || request->action == HELP;
     if (argc - optind < least)
         return FAIL(err, EINVAL, "%s is missing; see gpuset-sim --help",
@@ -223,6 +221,8 @@ static int act(const struct request *request, struct error *err)
         return 0;
     case SET:
         return folder_change(running, request->words, err);
+    case REBOOT:
+        return folder_reboot(running, err);
     case REPORT:
         return report(running, err);
     default:

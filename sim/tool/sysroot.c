@@ -3,6 +3,7 @@
 #include "base/files.h"
 #include "base/scope.h"
 #include "nvml/types.h"
+#include "tool/partitions.h"
 #include "tool/tree.h"
 
 #include <sched.h>
@@ -124,5 +125,7 @@ int sysroot_write(const char *folder, const struct machine *machine, struct erro
     for (int gpu = 0; gpu < machine->gpu_count; gpu++)
         if (write_gpu(folder, machine, gpu, err) < 0)
             return -1;
+    if (has_module(machine) && capabilities_write(folder, machine, err) < 0)
+        return -1;
     return sysroot_write_version(folder, machine, err);
 }

@@ -5,6 +5,7 @@
 #include "base/scope.h"
 
 #include <limits.h>
+#include <string.h>
 
 int list_position(const struct device_list *list, int device)
 {
