@@ -205,7 +205,8 @@ void report_summary(struct sweep_report *report, const struct tally *tally, int6
     if (tally->skipped)
         text_printf(&line, ", %" PRId64 " done before", tally->skipped);
     int64_t took = clock_now() - report->began;
-    text_printf(&line, ", in %s", format_duration(took - took % MILLISECOND).text);
+    if (took >= SECOND)
+        text_printf(&line, ", in %s", format_duration(took).text);
     bool incomplete = tally->failed || unfinished;
     if (incomplete && log)
         text_add(&line, "; --resume runs what has not succeeded");

@@ -95,13 +95,15 @@ int allocation_read(struct job_node **nodes, size_t *count, struct error *err)
                          job);
 }
 
+/* --gres=gpu:N is refused where the job has fewer than N on another node. */
 char **step_words(const struct job_node *node, char *const command[])
 {
     AUTO_TEXT struct text words = {0};
-    text_printf(&words,
-                "srun\n--job-name=gpuset-each\n--nodes=1\n--ntasks=1\n--nodelist=%s\n"
-                "--gres=gpu:%d\n--overlap\n--no-kill\n--whole\n--cpu-bind=none\n--mpi=none\n--export=ALL\n",
-                node->name, node->gpus);
+    text_printf(
+        &words,
+        "srun\n--job-name=gpuset-each\n--nodes=1\n--ntasks=1\n--nodelist=%s\n"
+        "--gpus=%d\n--overlap\n--no-kill\n--whole\n--cpu-bind=none\n--mpi=none\n--export=ALL\n",
+        node->name, node->gpus);
     for (size_t i = 0; i < words.length; i++)
         if (words.data[i] == '\n')
             words.data[i] = '\0';
