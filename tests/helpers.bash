@@ -28,7 +28,7 @@ assert_lacks() {
 
 # eventually COMMAND...: waits for a state that has no event of its own to wait on.
 eventually() {
-    local deadline=$((SECONDS + 60))
+    local deadline=$((SECONDS + ${PATIENCE:-60}))
     until "$@"; do
         ((SECONDS < deadline)) || fail "never came true: $*" || return
         sleep 0.02

@@ -35,6 +35,7 @@ teardown() {
 behind() {
     local name=$1
     shift
+    : >"$name.out"
     "$@" >"$name.out" 2>"$name.err" 3>&- &
     STARTED+=($!)
     printf -v "$name" %s $!

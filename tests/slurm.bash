@@ -50,7 +50,7 @@ slurm_down() {
 # Loading helpers drops Slurm's variables, and bats loads it again for each test.
 slurm_enter() {
     export SLURM_CONF=$LAB/etc/slurm.conf SLURM_LAB_DEV=$LAB/dev
-    PATH=$PUBLIC/bin:$PATH
+    PATH=$PUBLIC/bin:$PUBLIC/lib/gpuset/sim/bin:$PATH
     cd "$PUBLIC" || return
 }
 [[ ! -d ${LAB:-} ]] || slurm_enter

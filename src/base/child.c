@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/process.h"
 #include "base/scope.h"
 #include "base/units.h"
 
@@ -10,6 +11,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 
 enum { LARGEST_OUTPUT = 64 << 20 };
@@ -107,4 +109,48 @@ int child_output(char *const argv[], struct text *output, int64_t limit, struct 
         _exit(errno == ENOENT ? 127 : 126);
     }
     return pid < 0 ? -1 : collect(pid, channel, output, limit, err);
+}
+
+static void become_detached(char *const argv[], char *const environment[], int input, int output)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+    child_detach((int[]){input, output}, 2);
+    for (int fd = 0; fd <= STDERR_FILENO; fd++)
+        dup2(fd ? output : input, fd);
+    execvpe(argv[0], argv, environment);
+    _exit(errno == ENOENT ? 127 : 126);
+}
+
+/* Files, not pipes: a daemon may keep them open. */
+int child_converse(char *const argv[], char *const environment[], const char *input,
+                   struct text *output, int64_t limit, struct error *err)
+{
+    AUTO_CLOSE int in = memfd_create("input", MFD_CLOEXEC);
+    AUTO_CLOSE int out = memfd_create("output", MFD_CLOEXEC);
+    if (in < 0 || out < 0 || pwrite(in, input, strlen(input), 0) < 0)
+        return FAIL(err, errno, "cannot make a file in memory: %s", strerror(errno));
+    sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
+    pid_t pid = fork();
+    if (pid == 0)
+        become_detached(argv, environment, in, out);
+    int code = errno, status = 0;
+    bool ended = pid > 0 && process_await(pid, clock_now(), deadline_after(limit));
+    if (pid > 0 && !ended) {
+        kill(pid, SIGKILL);
+        process_await(pid, clock_now(), deadline_after(SECOND));
+    }
+    if (pid > 0)
+        TEMP_FAILURE_RETRY(waitpid(pid, &status, ended ? 0 : WNOHANG));
+    signal(SIGCHLD, on_child);
+    if (pid < 0)
+        return FAIL(err, code, "cannot start a process: %s", strerror(code));
+    if (!ended)
+        return FAIL(err, ETIMEDOUT, "no answer within %s", format_duration(limit).text);
+    if (lseek(out, 0, SEEK_SET) < 0 || read_all(out, output, LARGEST_OUTPUT) < 0)
+        return FAIL(err, errno, "cannot read its output: %s", strerror(errno));
+    return shell_status(status);
 }

@@ -13,6 +13,10 @@ int child_call(void (*work)(void *data), void *data, size_t size, int64_t limit,
 /* Runs a program from PATH with no input. Appends its standard output, and returns its status. */
 int child_output(char *const argv[], struct text *output, int64_t limit, struct error *err);
 
+/* Runs a program from PATH in a session of its own, on that input and with nothing else of ours.
+ * Appends both its outputs, and returns its status without waiting for a daemon that it leaves. */
+int child_converse(char *const argv[], char *const environment[], const char *input,
+                   struct text *output, int64_t limit, struct error *err);
 /* In a child that will outlive us: leaves our session and working folder, and lets go of every
  * descriptor but `kept`. The standard streams lead to /dev/null unless they are among those. */
 void child_detach(const int *kept, size_t count);

@@ -98,6 +98,10 @@ static int acquire_alone(struct acquisition *acquisition, bool bound)
     if (bound && request.gpus > 0)
         request.gpus =
             request.gpus > acquisition->rank.size ? request.gpus / acquisition->rank.size : 0;
+    /* Nothing tells a bound rank how many siblings are on its device but the average. */
+    int in_step = slurm_gpus_on_node();
+    if (bound && request.booking.mps && is_whole(&request.booking) && in_step)
+        request.booking.share = (acquisition->rank.size - 1) / in_step + 1;
     struct claim claim;
     prepare(acquisition, &claim, &request);
     claim.bound = bound;
@@ -153,7 +157,7 @@ static int acquire_in_team(struct acquisition *acquisition)
     AUTO_CLOSE int gate = -1;
     if (!settings->dry_run && (gate = gate_enter(&site->ledger, rank->launcher_pid, &err)) < 0)
         return refuse(acquisition, &err);
-    site->fresh = clock_now() - arrived < STILL_FRESH;
+    site->fresh = site->fresh && clock_now() - arrived < STILL_FRESH;
 
     struct claim claim;
     prepare(acquisition, &claim, &settings->request);

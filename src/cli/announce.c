@@ -5,8 +5,12 @@
 #include "base/units.h"
 #include "cli/output.h"
 #include "launch/hints.h"
+#include "launch/mps_seat.h"
 #include "machine/host.h"
 #include "machine/mask.h"
+#include "machine/mps_processes.h"
+
+#include <stdlib.h>
 
 void text_add_booking(struct text *text, const struct booking *booking)
 {
@@ -66,8 +70,13 @@ void announce_seat(const struct acquisition *acquisition, char *const command[])
         text_printf(&line, "rank %d: ", rank->global == UNKNOWN ? rank->local : rank->global);
     add_devices(&line, machine, &seat->own);
     text_printf(&line, ", lease %s", seat->lease.id);
-    if (!is_whole(booking) && machine->devices[seat->own.at[0]].compute_mode == MODE_EXCLUSIVE) {
-        text_add(&line, ", not shared because it is in exclusive mode");
+    if (booking->mps) {
+        text_add(&line, ", through MPS");
+        text_add_mps_limits(&line, seat, machine);
+    } else if (machine->devices[seat->own.at[0]].compute_mode == MODE_EXCLUSIVE &&
+               !is_own_folder(getenv(PIPE_VARIABLE))) {
+        text_printf(&line, ", %sin exclusive mode (--mps lets several processes use it)",
+                    is_whole(booking) ? "" : "not shared because it is ");
     } else if (!is_whole(booking)) {
         text_add(&line, ", ");
         text_add_booking(&line, booking);

@@ -7,6 +7,7 @@ int command_each_supervisor(int argc, char **argv);
 int command_each_worker(int argc, char **argv);
 int command_ls(int argc, char **argv);
 int command_mode(int argc, char **argv);
+int command_mps(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_release(int argc, char **argv);
 int command_which(int argc, char **argv);

@@ -226,7 +226,9 @@ static void say_hints(const struct each_settings *settings, const struct rank *r
     if (!is_whole(booking)) {
         AUTO_TEXT struct text size = {0};
         text_add_booking(&size, booking);
-        say("each task books %s of a device (not enforced)", text_string(&size));
+        say("each task books %s of a device (%s)", text_string(&size),
+            booking->mps ? "an MPS limit for each of its processes, where the driver has one"
+                         : "not enforced");
     }
 }
 

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "cli/acquire.h"
 #include "cli/output.h"
+#include "control/mps/talk.h"
 #include "launch/each/task_list.h"
 #include "launch/hints.h"
 
@@ -122,6 +123,8 @@ struct crew *open_local_crew(const struct each_settings *settings, struct listen
                   strerror(errno));
         return NULL;
     }
+    if (launch->request.booking.mps && mps_check_installed(err) < 0)
+        return NULL;
     struct rank rank;
     rank_detect(&rank);
     AUTO_TEXT struct text command = {0};
@@ -133,6 +136,7 @@ struct crew *open_local_crew(const struct each_settings *settings, struct listen
     return pool_open(
         &(struct pool_settings){.recipe = {&settings->template, &launch->request, launch->limits,
                                            launch->ids, launch->bind_cpus, settings->output_folder},
+                                .observations = observations_for(&launch->request, 1),
                                 .patience = launch->wait == UNKNOWN ? FOREVER : launch->wait,
                                 .note = launch->note,
                                 .command = text_string(&command),

@@ -30,7 +30,7 @@ int run_within_limits(char *const words[], char *const environment[], const stru
             held_name_process(lease, getpid(), command);
         _exit(become(words, environment));
     }
-    struct outcome outcome = supervise_wait(child, limits);
+    struct outcome outcome = supervise_wait(child, environment, limits);
     if (!outcome.timed_out)
         return supervise_mirror(outcome.wait_status);
     say("%s was ended by --timeout after %s", words[0], format_duration(limits->timeout).text);

@@ -68,7 +68,7 @@ bool listing_is_intruder(const struct listing *listing, int process)
 {
     const struct gpu_process *found = &listing->machine->processes[process];
     return found->local && listing->loads[found->device].leases &&
-           !is_lawful(&listing->tenancy, process) && !is_bystander(listing->machine, found);
+           !is_lawful(&listing->tenancy, process) && !is_bystander(&listing->tenancy, found);
 }
 
 bool listing_is_stray(const struct listing *listing, const struct lease *lease,

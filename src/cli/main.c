@@ -21,6 +21,7 @@ static const struct command {
     {"which", command_which, "what CUDA itself gives this process"},
     {"doctor", command_doctor, "why a program misses its GPU: the cause and the fix"},
     {"trace", command_trace, "what a program really did with the driver"},
+    {"mps", command_mps, "a standing MPS daemon; who is attached to any"},
     {"mode", command_mode, "show or set the compute mode"},
     {"help", command_help, "this list, or the options of one command"},
 };

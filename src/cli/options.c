@@ -148,3 +148,18 @@ int options_parse(const struct usage *usage, int argc, char **argv, option_handl
                            : usage_error(usage, "%s", err.text));
     }
 }
+
+int choose_action(const struct usage *usage, const char *word, const char *const actions[])
+{
+    const char *nearest = NULL;
+    for (int i = 0; actions[i]; i++) {
+        if (same_string(word, actions[i]))
+            return i;
+        if (!nearest || edit_distance(word, actions[i]) < edit_distance(word, nearest))
+            nearest = actions[i];
+    }
+    exit(edit_distance(word, nearest) <= 2
+             ? usage_error(usage, "unknown action '%s'; did you mean %s?", word, nearest)
+             : usage_error(usage, "unknown action '%s'; write %.*s", word,
+                           (int)strcspn(usage->arguments, " "), usage->arguments));
+}

@@ -30,3 +30,5 @@ int options_parse(const struct usage *usage, int argc, char **argv, option_handl
 /* Says what is wrong and where the help is, and returns the status to exit with. */
 __attribute__((format(printf, 2, 3))) int usage_error(const struct usage *usage, const char *format,
                                                       ...);
+/* The position of `word` among a command's actions, which end with NULL. Exits if it is none. */
+int choose_action(const struct usage *usage, const char *word, const char *const actions[]);

@@ -16,6 +16,7 @@ enum {
     MIN_VRAM,
     MODEL,
     MIG,
+    MPS,
     IDS,
     BIND_CPUS,
     NO_WAIT,
@@ -38,6 +39,7 @@ const struct option_row request_options[] = {
     {MIN_VRAM, "min-vram", "SIZE", "only devices with at least this much memory"},
     {MODEL, "model", "GLOB", "only devices whose name matches, such as A100"},
     {MIG, "mig", "PROFILE|any", "a free MIG slice, such as 1g.5gb"},
+    {MPS, "mps", NULL, "share through a private MPS daemon, without root"},
     {IDS, "ids", "index|uuid", "the form of CUDA_VISIBLE_DEVICES"},
     {BIND_CPUS, "bind-cpus", NULL, "run on the CPUs near the devices"},
     {NO_WAIT, "no-wait", NULL, "do not queue for a device"},
@@ -95,6 +97,9 @@ static int device_option(int key, const char *value, struct request *request, st
         return keep_word(value, &request->model, err);
     case MIG:
         return keep_word(value, &request->mig, err);
+    case MPS:
+        request->booking.mps = true;
+        return 0;
     case MEM:
         return FAIL(err, EINVAL, "--mem means host memory to Slurm; for GPU memory use --vram %s",
                     value);
@@ -160,5 +165,5 @@ int launch_settings_finish(struct launch_settings *settings, struct error *err)
 unsigned observations_for(const struct request *request, int ranks)
 {
     bool several = request->gpus > 1 || request->gpus_per_task > 1 || ranks > 1;
-    return several ? OBSERVE_LINKS : 0;
+    return (several ? OBSERVE_LINKS : 0) | (request->booking.mps ? OBSERVE_DETAILS : 0);
 }

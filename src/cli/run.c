@@ -7,7 +7,10 @@
 #include "cli/driver_deadline.h"
 #include "cli/exec.h"
 #include "cli/output.h"
+#include "control/mps/daemon.h"
+#include "control/mps/talk.h"
 #include "launch/hints.h"
+#include "launch/mps_seat.h"
 
 #include <string.h>
 
@@ -68,7 +71,8 @@ static void say_details(const struct site *site, char *const environment[])
     say("the ledger is %s", site->ledger.path);
     for (size_t i = 0; environment[i]; i++)
         if (starts_with(environment[i], "CUDA_VISIBLE_DEVICES=") ||
-            starts_with(environment[i], "GPUSET_UUIDS="))
+            starts_with(environment[i], "GPUSET_UUIDS=") ||
+            starts_with(environment[i], "CUDA_MPS_"))
             say("%s", environment[i]);
 }
 
@@ -80,6 +84,12 @@ static int launch(struct acquisition *acquisition, char *const command[])
     struct error err = {ENOMEM, "out of memory"};
     enum id_form ids =
         settings->ids == IDS_AUTOMATIC && starts_container(command) ? IDS_UUID : settings->ids;
+    const struct booking *booking = &settings->request.booking;
+    if (booking->mps && !settings->dry_run &&
+        seat_attach_mps(seat, acquisition->site, booking, &err) < 0) {
+        say("%s", err.text);
+        return EXIT_CANNOT_LAUNCH;
+    }
     AUTO_FREE char **words = fill_in_uuids(command, seat, machine);
     AUTO_FREE char **environment = seat_environment(seat, machine, ids, &err);
     if (!words || !environment) {
@@ -119,7 +129,8 @@ static int run(const struct run_settings *settings, char *const command[])
     rank_detect(&acquisition.rank);
     struct error err;
     int status = EXIT_CANNOT_LAUNCH;
-    if (rank_restore_allocation(&acquisition.rank, &err) < 0) {
+    if (rank_restore_allocation(&acquisition.rank, &err) < 0 ||
+        (settings->launch.request.booking.mps && mps_check_installed(&err) < 0)) {
         say("%s", err.text);
         return status;
     }
@@ -128,6 +139,7 @@ static int run(const struct run_settings *settings, char *const command[])
         say("%s", err.text);
     } else {
         observer_close(&site.observer);
+        site.fresh = settings->launch.dry_run || !mps_tidy(&site.ledger);
         status = acquire_seat(&acquisition);
         observer_close(&site.observer);
         if (status == 0)

@@ -94,7 +94,7 @@ static int run_command(char *const words[], int report, struct run *run, struct 
     dup2(report, STDOUT_FILENO);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    run->wait_status = supervise_wait(run->pid, &(struct limits){0}).wait_status;
+    run->wait_status = supervise_wait(run->pid, environ, &(struct limits){0}).wait_status;
     run->started = read(failure, &(char){0}, 1) != 1;
     return 0;
 }

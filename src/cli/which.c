@@ -1,5 +1,6 @@
 /* gpuset which: what CUDA itself gives this process. */
 #include "base/clock.h"
+#include "base/files.h"
 #include "base/quote.h"
 #include "base/units.h"
 #include "base/watchdog.h"
@@ -8,12 +9,14 @@
 #include "cli/json.h"
 #include "cli/options.h"
 #include "cli/output.h"
+#include "control/mps/talk.h"
 #include "launch/rank.h"
 #include "machine/host.h"
 #include "machine/mask.h"
 #include "machine/probe.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum { JSON = OPTION_LONG_ONLY, HOLD, ALLOC };
 
@@ -91,6 +94,23 @@ static void ask_cuda(const struct settings *settings, struct probe *probe)
     watchdog_disarm();
 }
 
+/* An older driver cannot say, but the daemon can. It may list only clients with a context. */
+static int ask_daemon(bool has_context)
+{
+    const char *chosen = getenv(PIPE_VARIABLE);
+    char path[PATH_MAX];
+    struct mps_clients clients;
+    if (chosen)
+        snprintf(path, sizeof path, "%s/control", chosen);
+    else
+        system_path(path, sizeof path, DEFAULT_PIPES "/control");
+    if (access(path, F_OK) < 0)
+        return 0;
+    if (mps_list_clients(chosen ? chosen : DEFAULT_PIPES, &clients, NULL) < 0)
+        return UNKNOWN;
+    return mps_has_client(&clients, getpid()) ? 1 : has_context ? 0 : UNKNOWN;
+}
+
 int command_which(int argc, char **argv)
 {
     struct settings settings = {0};
@@ -101,6 +121,8 @@ int command_which(int argc, char **argv)
         return EXIT_USAGE;
     struct probe probe;
     ask_cuda(&settings, &probe);
+    if (probe.code == 0 && probe.mps == UNKNOWN)
+        probe.mps = ask_daemon(settings.occupy);
     struct rank rank;
     rank_detect(&rank);
     int number = !rank.launcher ? UNKNOWN : rank.global == UNKNOWN ? rank.local : rank.global;

@@ -44,11 +44,16 @@
 #define FIX_BUSY                                                                                   \
     "Use each GPU from one process only (a parent that touches it counts), and wait for a free "   \
     "one:\n"                                                                                       \
-    "  gpuset run -- COMMAND\n" FIX_DEFAULT_MODE
+    "  gpuset run -- COMMAND\n"                                                                    \
+    "Or let all of a job's processes share it through MPS, without root:\n"                        \
+    "  gpuset run --mps -- COMMAND\n" FIX_DEFAULT_MODE
+#define FIX_MPS_FLAG                                                                               \
+    "Or have the daemon started and stopped for the job:\n  gpuset run --mps -- COMMAND"
 #define FIX_MIG_EMPTY                                                                              \
-    "Have root create a slice (-C adds its compute instance), or turn MIG off:\n"                  \
-    "  sudo nvidia-smi mig -cgi 0 -C\n"                                                            \
-    "  sudo nvidia-smi -mig 0"
+    "Have root create slices with their compute instances (gpuset mig ls shows what fits), "       \
+    "or turn MIG off:\n"                                                                           \
+    "  sudo gpuset mig apply -d GPU LAYOUT\n"                                                      \
+    "  sudo gpuset mig clear -d GPU"
 #define FIX_ONE_SLICE                                                                              \
     "Run one process on each slice, or use a larger slice:\n"                                      \
     "  gpuset run --mig any -- COMMAND"
@@ -68,10 +73,10 @@
 #define FIX_MPS_PIPE                                                                               \
     "Give the daemon and its clients the same user and the same CUDA_MPS_PIPE_DIRECTORY, then "    \
     "check that it answers:\n"                                                                     \
-    "  echo get_server_list | nvidia-cuda-mps-control"
+    "  gpuset mps status\n" FIX_MPS_FLAG
 #define FIX_MPS_USER                                                                               \
     "Run a daemon of your own, with its own CUDA_MPS_PIPE_DIRECTORY, or have root start this one " \
-    "with -multiuser-server."
+    "with -multiuser-server. " FIX_MPS_FLAG
 #define FIX_MPS_MASK                                                                               \
     "An MPS daemon renumbers its GPUs from 0. Name them by UUID in the masks of both the daemon "  \
     "and its clients; this lists them:\n"                                                          \

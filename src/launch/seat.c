@@ -1,10 +1,14 @@
 #include "launch/seat.h"
 
+#include "base/files.h"
 #include "base/scope.h"
+#include "launch/mps_seat.h"
 #include "ledger/view.h"
 #include "machine/mask.h"
+#include "machine/mps_processes.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/resource.h>
 
@@ -26,13 +30,6 @@ int lock_descriptor(void)
     return chosen;
 }
 
-void text_add_uuids(struct text *text, const struct machine *machine,
-                    const struct device_list *devices)
-{
-    for (int i = 0; i < devices->count; i++)
-        text_printf(text, "%s%s", i ? "," : "", machine->devices[devices->at[i]].uuid);
-}
-
 /* Many programs accept only integers, but those name the right card only where CUDA and NVML
  * count alike. An MPS daemon renumbers. */
 static bool indices_are_safe(const struct machine *machine)
@@ -40,18 +37,28 @@ static bool indices_are_safe(const struct machine *machine)
     for (int i = 0; i < machine->device_count; i++)
         if (machine->devices[i].health != HEALTH_OK || is_partitioned(&machine->devices[i]))
             return false;
-    return !getenv("CUDA_MPS_PIPE_DIRECTORY") && access("/tmp/nvidia-mps/control", F_OK) < 0;
+    char path[PATH_MAX];
+    return !getenv(PIPE_VARIABLE) &&
+           access(system_path(path, sizeof path, DEFAULT_PIPES "/control"), F_OK) < 0;
 }
 
 static int add_mask(struct text *text, const struct seat *seat, const struct machine *machine,
                     enum id_form form, struct error *err)
 {
-    if (form == IDS_UUID || (form == IDS_AUTOMATIC && !indices_are_safe(machine))) {
+    if (form == IDS_UUID ||
+        (form == IDS_AUTOMATIC && (seat->mps.folder[0] || !indices_are_safe(machine)))) {
         text_add_uuids(text, machine, &seat->visible);
         return 0;
     }
     struct device_list order;
-    gpus_in_pci_order(machine, &order);
+    if (seat->mps.folder[0])
+        order = seat->mps.served;
+    else if (is_own_folder(getenv(PIPE_VARIABLE)))
+        return FAIL(err, EINVAL,
+                    "the MPS daemon that this command inherits renumbers the devices; add --mps, "
+                    "or leave out --ids index");
+    else
+        gpus_in_pci_order(machine, &order);
     for (int i = 0; i < seat->visible.count; i++) {
         int index = list_position(&order, seat->visible.at[i]);
         if (index < 0)
@@ -100,6 +107,8 @@ char **seat_environment(const struct seat *seat, const struct machine *machine, 
                         list_position(&seat->visible, seat->own.at[i]));
     }
     text_add_char(&ours, '\0');
+    if (seat->mps.folder[0])
+        text_add_mps_variables(&ours, seat, machine);
     char **merged = merge_with_environ(&ours);
     if (!merged)
         error_set(err, ENOMEM, "out of memory");

@@ -1,6 +1,7 @@
 /* What one command gets: a lease, its devices, and the environment and CPUs that go with them. */
 #pragma once
 
+#include "control/mps/pipes.h"
 #include "ledger/held.h"
 
 enum id_form { IDS_AUTOMATIC, IDS_INDEX, IDS_UUID };
@@ -12,14 +13,16 @@ struct seat {
     bool tells_jax;             /* JAX would take its local rank for an ordinal */
     bool has_cpus;
     cpu_set_t cpus;
+    struct {
+        char folder[PIPES_SIZE];   /* empty without --mps */
+        struct device_list served; /* which the daemon numbers from 0 */
+        struct booking booking;
+    } mps;
 };
 
 /* Ours with the seat's variables, in one block that the caller frees; NULL on failure. */
 char **seat_environment(const struct seat *seat, const struct machine *machine, enum id_form form,
                         struct error *err);
-void text_add_uuids(struct text *text, const struct machine *machine,
-                    const struct device_list *devices);
-
 /* The descriptor on which a command inherits its lock: above those that scripts use. Call it
  * before any thread starts, since growing a shared descriptor table takes milliseconds. */
 int lock_descriptor(void);

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/scope.h"
+#include "launch/mps_seat.h"
 
 #include <signal.h>
 #include <string.h>
@@ -59,6 +60,7 @@ static int signal_tree(int signal_number)
 struct family {
     pid_t child; /* 0 once it has ended */
     int child_status;
+    char *const *environment;
     bool all_gone;
     bool parent_signals_group;
 };
@@ -90,13 +92,17 @@ static bool await(struct family *family, bool everyone, int64_t deadline)
                              (received != SIGHUP || getsid(0) != getpid()) && received != SIGALRM;
         bool has_it = from_terminal ||
                       (received > 0 && family->parent_signals_group && info.si_pid == getppid());
-        if (received > 0 && received != SIGCHLD && !has_it && family->child)
-            kill(family->child, received);
+        if (received <= 0 || received == SIGCHLD || has_it || !family->child)
+            continue;
+        if (received == SIGTERM || received == SIGINT)
+            retire_mps_clients(family->environment, getpid());
+        kill(family->child, received);
     }
 }
 
 static int end_tree(struct family *family, int64_t kill_after)
 {
+    retire_mps_clients(family->environment, getpid());
     int signalled = signal_tree(SIGTERM);
     if (await(family, true, deadline_after(kill_after)))
         return signalled;
@@ -107,9 +113,11 @@ static int end_tree(struct family *family, int64_t kill_after)
     return signalled;
 }
 
-struct outcome supervise_wait(pid_t child, const struct limits *limits)
+struct outcome supervise_wait(pid_t child, char *const environment[], const struct limits *limits)
 {
-    struct family family = {.child = child, .parent_signals_group = limits->parent_signals_group};
+    struct family family = {.child = child,
+                            .environment = environment,
+                            .parent_signals_group = limits->parent_signals_group};
     struct outcome outcome = {0};
     outcome.timed_out =
         !await(&family, false, limits->timeout ? deadline_after(limits->timeout) : FOREVER);

@@ -23,6 +23,6 @@ struct outcome {
 /* Like fork: 0 in the child, which goes on to exec with the signals as they were. */
 pid_t supervise_fork(struct error *err);
 /* In the parent. Passes signals on, except the terminal's, which the child gets by itself. */
-struct outcome supervise_wait(pid_t child, const struct limits *limits);
+struct outcome supervise_wait(pid_t child, char *const environment[], const struct limits *limits);
 /* If a signal killed the child, takes the same signal without a core file. Else its exit code. */
 int supervise_mirror(int wait_status);

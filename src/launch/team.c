@@ -14,7 +14,8 @@ bool rank_is_bound(const struct rank *rank, const struct site *site, const struc
     int shown = usable.count > site->grant.entries ? usable.count : site->grant.entries;
     switch (rank->binding) {
     case BOUND_IF_SHORT:
-        return !site->grant.everything && shown < rank->size && is_whole(&request->booking);
+        return !site->grant.everything && shown < rank->size && is_whole(&request->booking) &&
+               !request->booking.mps;
     case BOUND_IF_NARROWED:
         return shown > 0 && shown < slurm_gpus_on_node();
     default:
@@ -32,7 +33,7 @@ int bound_ranks_fit(const struct rank *rank, const struct request *request, stru
     int wanted = rank->size * devices_for_each(request), in_step = slurm_gpus_on_node();
     int on_each = request->booking.share ? request->booking.share : 1;
     if (!same_string(rank->launcher, "srun") || !in_step || request->booking.vram ||
-        wanted <= (int64_t)in_step * on_each)
+        (request->booking.mps && !request->booking.share) || wanted <= (int64_t)in_step * on_each)
         return 0;
     return FAIL(err, EDOM, "%d ranks on this node need %d devices, but Slurm gave them %d",
                 rank->size, (wanted - 1) / on_each + 1, in_step);
@@ -47,7 +48,8 @@ static bool is_same_request(const struct lease *lease, const struct team *team,
     bool same = lease->ranks == rank->size && bookings == team->need.bookings &&
                 team->devices.count == team->need.count &&
                 lease->booking.vram == team->need.booking.vram &&
-                lease->booking.share == team->need.booking.share;
+                lease->booking.share == team->need.booking.share &&
+                lease->booking.mps == team->need.booking.mps;
     for (int i = 0; i < team->devices.count; i++)
         same &= list_has(&team->need.candidates, team->devices.at[i]);
     return same;
@@ -107,7 +109,8 @@ int team_found(struct team *team, const struct claim *claim, const struct rank *
 static bool is_taken(const struct view *view, const struct lease *launch,
                      const struct machine *machine, const struct device_list *devices)
 {
-    for (size_t i = 0; i < view->lease_count && is_whole(&launch->booking); i++)
+    bool shared = !is_whole(&launch->booking) || launch->booking.mps;
+    for (size_t i = 0; i < view->lease_count && !shared; i++)
         for (int k = 0; k < devices->count; k++)
             if (view->leases[i].alive && view->leases[i].above == launch &&
                 lease_holding(&view->leases[i], &machine->devices[devices->at[k]]))
@@ -130,8 +133,9 @@ int team_join(const struct team *team, const struct site *site, const struct lea
     own.holding_count = (size_t)seat->own.count;
     own.booking = team->need.booking;
     /* A nested share is a part of its parent's, which here is for all ranks on the device. */
-    if (own.booking.share)
-        own.booking.share = need_parts(&team->need, list_position(&team->devices, seat->own.at[0]));
+    int sharers = need_parts(&team->need, list_position(&team->devices, seat->own.at[0]));
+    if (own.booking.share || (is_whole(&own.booking) && sharers > 1))
+        own.booking.share = sharers;
     if (held_publish(&seat->lease, &site->ledger, &own, err) < 0)
         return -1;
 
@@ -193,8 +197,9 @@ void text_add_rank_advice(struct text *text, const struct rank *rank, const stru
     else
         text_add(text, "start fewer ranks");
     if (short_step)
-        text_printf(text, "; or let the ranks share, with gpuset run --share %d or --vram SIZE",
+        text_printf(text,
+                    "; or let the ranks share, with gpuset run --share %d, --vram SIZE or --mps",
                     (wanted - 1) / in_step + 1);
     else
-        text_add(text, "; or let the ranks share, with gpuset run --share K or --vram SIZE");
+        text_add(text, "; or let the ranks share, with gpuset run --share K, --vram SIZE or --mps");
 }

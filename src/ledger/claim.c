@@ -69,13 +69,21 @@ static int resolve(struct claim *claim, struct error *err)
     return 0;
 }
 
-static void find_room(const struct claim *claim, const struct tenancy *tenancy, struct load *loads,
+static void find_room(const struct claim *claim, struct tenancy tenancy, struct load *loads,
                       struct device_list *open)
 {
-    const struct machine *machine = tenancy->machine;
+    const struct machine *machine = tenancy.machine;
     const struct need *need = &claim->need;
+    struct party party = {0, claim->record.job, &need->candidates, need->count};
+    struct device_list served;
+    if (need->booking.mps) {
+        party.uid = geteuid();
+        find_served(&party, machine, &served);
+        tenancy.party = &party;
+        tenancy.served = &served;
+    }
     for (int i = 0; i < machine->device_count; i++)
-        loads[i] = load_of(tenancy, i, parent_of(claim));
+        loads[i] = load_of(&tenancy, i, parent_of(claim));
     open->count = 0;
     for (int i = 0; i < need->candidates.count; i++) {
         int device = need->candidates.at[i];
@@ -93,7 +101,7 @@ static int find_real_room(const struct claim *claim, struct load *loads, struct 
     const struct site *site = claim->site;
     if (tenancy_read(&tenancy, site->observer.machine, &claim->view, &site->ledger, err) < 0)
         return -1;
-    find_room(claim, &tenancy, loads, open);
+    find_room(claim, tenancy, loads, open);
     tenancy_free(&tenancy);
     return 0;
 }
@@ -238,8 +246,9 @@ static int attempt(struct claim *claim, struct error *err)
     struct prospects prospects = {0};
     if (resolved) {
         struct device_list open;
-        struct tenancy leases_alone = {machine, claim->view.leases, claim->view.lease_count, NULL};
-        find_room(claim, &leases_alone, loads, &open);
+        struct tenancy leases_alone = {machine, claim->view.leases, claim->view.lease_count,
+                                       .owners = NULL};
+        find_room(claim, leases_alone, loads, &open);
         if (ahead_read(&claim->ahead, &site->ledger, &claim->view, &claim->self, machine,
                        &claim->need, err) < 0)
             return CLAIM_FAILED;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "base/text.h"
 
 #include <fcntl.h>
 #include <limits.h>
@@ -106,4 +107,22 @@ int ledger_open_entry(const struct ledger *ledger, const char *name, int access,
     if (fd >= 0 || (errno != EMFILE && errno != ENFILE && errno != ENOMEM && errno != EIO))
         errno = ENOENT;
     return -1;
+}
+
+DIR *ledger_list(const struct ledger *ledger)
+{
+    AUTO_CLOSE int fd = openat(ledger->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    if (folder)
+        take_fd(&fd);
+    return folder;
+}
+
+void ledger_for_each(const struct ledger *ledger, const char *prefix,
+                     void (*visit)(const char *name, void *context), void *context)
+{
+    AUTO_DIR DIR *folder = ledger_list(ledger);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));)
+        if (starts_with(entry->d_name, prefix))
+            visit(entry->d_name, context);
 }

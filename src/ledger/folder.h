@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 
+#include <dirent.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -29,3 +30,8 @@ void ledger_unlock(const struct ledger *ledger);
 struct stat;
 int ledger_open_entry(const struct ledger *ledger, const char *name, int access, mode_t type,
                       struct stat *file);
+/* Visits the names that start that way. */
+void ledger_for_each(const struct ledger *ledger, const char *prefix,
+                     void (*visit)(const char *name, void *context), void *context);
+/* From its start. NULL with errno. */
+DIR *ledger_list(const struct ledger *ledger);

@@ -2,6 +2,8 @@
 
 #include "base/clock.h"
 #include "base/scope.h"
+#include "machine/mask.h"
+#include "machine/mps_processes.h"
 
 enum { MOST_GENERATIONS = 64 };
 
@@ -63,18 +65,39 @@ static const struct lease *likely_lease(const struct view *view, const struct ma
 int tenancy_read(struct tenancy *tenancy, const struct machine *machine, const struct view *view,
                  const struct ledger *ledger, struct error *err)
 {
-    *tenancy = (struct tenancy){machine, view->leases, view->lease_count,
-                                calloc((size_t)machine->process_count + 1, sizeof(void *))};
+    *tenancy =
+        (struct tenancy){machine, view->leases, view->lease_count,
+                         .owners = calloc((size_t)machine->process_count + 1, sizeof(void *))};
     if (!tenancy->owners)
         return FAIL_NO_MEMORY(err);
     for (int i = 0; i < machine->process_count && view->lease_count; i++) {
         const struct gpu_process *process = &machine->processes[i];
-        if (!process->local)
+        if (!process->local || is_mps_server(process))
             continue;
         const struct lease *owner = lease_of_process(view, ledger, process->pid);
         tenancy->owners[i] = owner ? owner : likely_lease(view, machine, process);
     }
     return 0;
+}
+
+void find_served(const struct party *party, const struct machine *machine,
+                 struct device_list *served)
+{
+    served->count = 0;
+    for (int i = 0; i < machine->process_count; i++) {
+        const struct gpu_process *server = &machine->processes[i];
+        AUTO_TEXT struct text environment = {0};
+        AUTO_TEXT struct text uuids = {0};
+        struct device_list devices;
+        if (!server->local || server->uid != party->uid || !is_mps_server(server) ||
+            !party_devices(party, machine, server->device, &devices) ||
+            !process_environment(server->pid, &environment))
+            continue;
+        text_add_uuids(&uuids, machine, &devices);
+        if (same_string(environment_value(&environment, MPS_JOB_VARIABLE), party->job) &&
+            same_string(environment_value(&environment, MASK_VARIABLE), uuids.data))
+            list_add(served, server->device);
+    }
 }
 
 void tenancy_free(struct tenancy *tenancy)

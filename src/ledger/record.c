@@ -3,8 +3,8 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/files.h"
+#include "base/pairs.h"
 #include "base/process.h"
-#include "base/quote.h"
 #include "base/scope.h"
 
 #include <inttypes.h>
@@ -13,7 +13,7 @@
 #include <string.h>
 #include <sys/random.h>
 
-enum { RECORD_VERSION = 1, LONGEST_TEXT = 1024, MOST_PARTS = 1 << 20 };
+enum { RECORD_VERSION = 1, MOST_PARTS = 1 << 20 };
 
 /* No vowels, so that an id spells nothing and no shell or YAML reads it as a word or number. */
 static const char id_alphabet[] = "bcdfghjkmnpqrstvwxz23456789";
@@ -83,57 +83,42 @@ static const char *pid_space(void)
     return space;
 }
 
-static void add_string(struct text *text, const char *key, const char *value)
-{
-    if (!value || !*value)
-        return;
-    text_add(text, key);
-    text_add_char(text, '=');
-    text_add_escaped(text, value, strnlen(value, LONGEST_TEXT));
-    text_add_char(text, '\n');
-}
-
-static void add_number(struct text *text, const char *key, int64_t value)
-{
-    if (value)
-        text_printf(text, "%s=%" PRId64 "\n", key, value);
-}
-
 void text_add_record_head(struct text *text, const struct lease *lease)
 {
-    add_number(text, "gpuset-lease", RECORD_VERSION);
-    add_string(text, "space", pid_space());
-    add_number(text, "since", lease->since);
-    add_string(text, "parent", lease->parent);
-    add_string(text, "launch", lease->launch);
-    add_string(text, "job", lease->job);
-    add_number(text, "ranks", lease->ranks);
-    add_number(text, "vram", lease->booking.vram);
-    add_number(text, "share", lease->booking.share);
-    add_number(text, "wanted", lease->wanted);
-    add_string(text, "note", lease->note);
+    text_add_number_pair(text, "gpuset-lease", RECORD_VERSION);
+    text_add_pair(text, "space", pid_space());
+    text_add_number_pair(text, "since", lease->since);
+    text_add_pair(text, "parent", lease->parent);
+    text_add_pair(text, "launch", lease->launch);
+    text_add_pair(text, "job", lease->job);
+    text_add_number_pair(text, "ranks", lease->ranks);
+    text_add_number_pair(text, "vram", lease->booking.vram);
+    text_add_number_pair(text, "share", lease->booking.share);
+    text_add_number_pair(text, "mps", lease->booking.mps);
+    text_add_number_pair(text, "wanted", lease->wanted);
+    text_add_pair(text, "note", lease->note);
     for (size_t i = 0; i < lease->holding_count; i++) {
         const struct holding *holding = &lease->holdings[i];
-        add_string(text, "device", holding->uuid);
-        add_string(text, "profile", holding->profile);
-        add_number(text, "parts", holding->parts > 1 ? holding->parts : 0);
-        add_number(text, "busy", holding->was_busy);
+        text_add_pair(text, "device", holding->uuid);
+        text_add_pair(text, "profile", holding->profile);
+        text_add_number_pair(text, "parts", holding->parts > 1 ? holding->parts : 0);
+        text_add_number_pair(text, "busy", holding->was_busy);
     }
     text_add(text, "end=head\n");
 }
 
 void text_add_record_tail(struct text *text, pid_t pid, const char *command)
 {
-    add_number(text, "pid", pid);
-    add_number(text, "seen", clock_now());
-    add_string(text, "command", command);
+    text_add_number_pair(text, "pid", pid);
+    text_add_number_pair(text, "seen", clock_now());
+    text_add_pair(text, "command", command);
     text_add(text, "end=tail\n");
 }
 
 static bool keep_string(char **field, const char *value)
 {
     free(*field);
-    return (*field = strndup(value, LONGEST_TEXT)) != NULL;
+    return (*field = strndup(value, LONGEST_PAIR_VALUE)) != NULL;
 }
 
 static bool parse_holding(struct lease *lease, const char *key, const char *value)
@@ -174,6 +159,8 @@ static bool parse_head_line(struct lease *lease, const char *key, const char *va
         parse_integer(value, 1, INT64_MAX / MOST_PARTS, &lease->booking.vram);
     else if (same_string(key, "share"))
         parse_int(value, 1, MOST_PARTS, &lease->booking.share);
+    else if (same_string(key, "mps"))
+        lease->booking.mps = true;
     else if (same_string(key, "wanted"))
         parse_int(value, 1, MOST_DEVICES, &lease->wanted);
     else if (same_string(key, "note"))
@@ -196,18 +183,9 @@ static bool parse_tail_line(struct lease *lease, const char *key, const char *va
 
 int record_parse(char *text, struct lease *lease)
 {
-    int version = 0, ends = 0;
+    int version = pairs_version(&text, "gpuset-lease"), ends = 0;
     bool our_space = false, kept = true;
-    for (char *end; kept && ends < 2 && (end = strchr(text, '\n')); text = end + 1) {
-        *end = '\0';
-        char *value = text;
-        const char *key = strsep(&value, "=");
-        if (!value)
-            continue;
-        unescape(value);
-        if (!version &&
-            !(same_string(key, "gpuset-lease") && parse_int(value, 1, INT_MAX, &version)))
-            break;
+    for (const char *key, *value; version && kept && ends < 2 && next_pair(&text, &key, &value);) {
         if (same_string(key, "end"))
             ends++;
         else if (same_string(key, "space"))

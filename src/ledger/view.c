@@ -139,11 +139,9 @@ static int scan(struct view *view, const struct ledger *ledger, bool with_leases
     view_free(view);
     if (ledger->fd < 0)
         return 0;
-    AUTO_CLOSE int fd = openat(ledger->fd, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    AUTO_DIR DIR *folder = fd < 0 ? NULL : fdopendir(fd);
+    AUTO_DIR DIR *folder = ledger_list(ledger);
     if (!folder)
         return errno == ENOENT ? 0 : -1;
-    take_fd(&fd);
     for (;;) {
         errno = 0;
         const struct dirent *entry = readdir(folder);

@@ -26,6 +26,21 @@ void list_add(struct device_list *list, int device)
         list->at[list->count++] = (short)device;
 }
 
+bool lists_meet(const struct device_list *a, const struct device_list *b)
+{
+    for (int i = 0; i < a->count; i++)
+        if (list_has(b, a->at[i]))
+            return true;
+    return false;
+}
+
+void text_add_uuids(struct text *text, const struct machine *machine,
+                    const struct device_list *devices)
+{
+    for (int i = 0; i < devices->count; i++)
+        text_printf(text, "%s%s", i ? "," : "", machine->devices[devices->at[i]].uuid);
+}
+
 void text_add_ids(struct text *text, const struct machine *machine, const struct device_list *list)
 {
     for (int i = 0; i < list->count; i++)
@@ -105,4 +120,9 @@ struct label program_name(const struct gpu_process *process)
     copy_string(first_word, strcspn(process->name, " ") + 1, process->name);
     copy_string(name.text, sizeof name.text, base_name(first_word));
     return name;
+}
+
+bool is_mps_server(const struct gpu_process *process)
+{
+    return starts_with(program_name(process).text, "nvidia-cuda-mps");
 }

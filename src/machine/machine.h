@@ -78,6 +78,9 @@ int list_position(const struct device_list *list, int device);
 bool list_has(const struct device_list *list, int device);
 /* Does nothing if it is there already. */
 void list_add(struct device_list *list, int device);
+bool lists_meet(const struct device_list *a, const struct device_list *b);
+void text_add_uuids(struct text *text, const struct machine *machine,
+                    const struct device_list *devices);
 void text_add_ids(struct text *text, const struct machine *machine, const struct device_list *list);
 
 /* A position, or -1. */
@@ -93,6 +96,7 @@ bool has_mixed_gpus(const struct machine *machine);
 const char *short_name(const struct device *device);
 /* Without its folder, or the arguments that some programs put into their name. */
 struct label program_name(const struct gpu_process *process);
+bool is_mps_server(const struct gpu_process *process);
 /* NULL if unknown. */
 const char *compute_mode_name(enum compute_mode mode);
 bool device_cpus(const struct device *device, cpu_set_t *cpus);

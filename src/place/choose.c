@@ -49,7 +49,7 @@ static bool is_better_alone(const struct machine *machine, const struct need *ne
     if (on_a->leases)
         return on_a->capacity - on_a->taken < on_b->capacity - on_b->taken;
     /* A booking would get an exclusive GPU to itself, and waste the rest. */
-    if (!is_whole(&need->booking) && a->compute_mode != b->compute_mode)
+    if (!is_whole(&need->booking) && !need->booking.mps && a->compute_mode != b->compute_mode)
         return b->compute_mode == MODE_EXCLUSIVE;
     if ((a->display == 1) != (b->display == 1))
         return b->display == 1;

@@ -5,10 +5,11 @@
 
 enum { LEASE_ID_LENGTH = 6, LEASE_ID_SIZE = LEASE_ID_LENGTH + 1, LEASE_KEY_SIZE = 80 };
 
-/* A part of a device, or with both fields 0 all of it. */
+/* A part of a device, or with no size and no share all of it. */
 struct booking {
     int64_t vram;
     int share; /* 1/share of the device, or of the parent lease's part */
+    bool mps;  /* its processes go through an MPS server */
 };
 
 struct holding {

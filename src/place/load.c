@@ -31,17 +31,30 @@ const char *why_unusable(const struct device *device)
     return device->compute_mode == MODE_PROHIBITED ? "its compute mode is prohibited" : NULL;
 }
 
-bool is_bystander(const struct machine *machine, const struct gpu_process *process)
+static bool serves_lease(const struct tenancy *tenancy, const struct gpu_process *server)
+{
+    const struct device *device = &tenancy->machine->devices[server->device];
+    for (size_t i = 0; i < tenancy->lease_count; i++) {
+        const struct lease *lease = &tenancy->leases[i];
+        if (lease->alive && lease->booking.mps && lease->uid == server->uid &&
+            lease_holding(lease, device))
+            return true;
+    }
+    return tenancy->served && list_has(tenancy->served, server->device);
+}
+
+bool is_bystander(const struct tenancy *tenancy, const struct gpu_process *process)
 {
     /* These draw a desktop, and open a CUDA context to encode it. As /proc cuts their names. */
     static const char *const desktop[] = {"gnome-remote-de", "gnome-shell", "kwin_",   "Xorg",
                                           "Xwayland",        "nxnode.bin",  "dcvagent"};
-    if (process->type == PROCESS_GRAPHICS)
+    if (process->type == PROCESS_GRAPHICS ||
+        (is_mps_server(process) && serves_lease(tenancy, process)))
         return true;
-    if (machine->devices[process->device].compute_mode == MODE_EXCLUSIVE)
+    if (tenancy->machine->devices[process->device].compute_mode == MODE_EXCLUSIVE)
         return false;
     const char *name = base_name(process->name);
-    if (starts_with(name, "nvidia-cuda-mps"))
+    if (is_mps_server(process))
         return process->memory <= MOST_IDLE_MPS_SERVER;
     for (size_t i = 0; i < COUNT_OF(desktop); i++)
         if (starts_with(name, desktop[i]))
@@ -132,8 +145,10 @@ static void weigh_outside(const struct tenancy *tenancy, int position, struct lo
         const struct gpu_process *process = &machine->processes[i];
         if (!share_memory(device, &machine->devices[process->device]))
             continue;
-        bool bystander = is_bystander(machine, process);
-        if (!process->local && !bystander && unseen_bookings)
+        bool bystander = is_bystander(tenancy, process);
+        /* Before Volta the server is charged with its clients' memory. */
+        bool stands_for_clients = is_mps_server(process) && process->memory > MOST_IDLE_MPS_SERVER;
+        if ((bystander ? stands_for_clients : !process->local) && unseen_bookings)
             continue;
         ownerless -= known(process->memory);
         if (process->device != position || is_lawful(tenancy, i))
@@ -153,7 +168,8 @@ static void weigh_outside(const struct tenancy *tenancy, int position, struct lo
 struct load load_of(const struct tenancy *tenancy, int position, const struct lease *parent)
 {
     const struct device *device = &tenancy->machine->devices[position];
-    struct load load = {0};
+    struct load load = {.behind_mps = mps_lease_of(parent),
+                        .mps_room = mps_client_limit(tenancy->machine, device)};
     if (tenancy->owners && !is_partitioned(device))
         weigh_outside(tenancy, position, &load);
     int64_t capacity = known(own_memory(tenancy->machine, device) - load.outside);
@@ -169,7 +185,11 @@ struct load load_of(const struct tenancy *tenancy, int position, const struct le
         load.leases++;
         load.booked += booked;
         load.taken += use > booked ? use : booked;
-        whole |= is_whole(&lease->booking) || device->compute_mode == MODE_EXCLUSIVE;
+        if (load.behind_mps || lease->booking.mps)
+            load.mps_room -= lease_holding(lease, device)->parts;
+        whole |= is_whole(&lease->booking) ||
+                 (device->compute_mode == MODE_EXCLUSIVE && !load.behind_mps &&
+                  !party_includes(tenancy->party, lease, tenancy->machine, position));
     }
     load.state = why_unusable(device)     ? STATE_UNUSABLE
                  : is_partitioned(device) ? STATE_PARTITIONED
@@ -185,10 +205,11 @@ bool load_has_room(const struct load *load, const struct device *device,
 {
     if (load->state != STATE_FREE && load->state != STATE_SHARED)
         return false;
+    if (booking->mps || load->behind_mps ? parts > load->mps_room
+                                         : device->compute_mode == MODE_EXCLUSIVE && parts > 1)
+        return false;
     if (is_whole(booking))
         return load->state == STATE_FREE;
-    if (device->compute_mode == MODE_EXCLUSIVE && parts > 1)
-        return false;
     /* Of a device whose size is unknown, only a lone share can be promised. */
     if (load->capacity == 0)
         return load->state == STATE_FREE && parts <= booking->share;

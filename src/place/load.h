@@ -2,6 +2,7 @@
 #pragma once
 
 #include "place/lease.h"
+#include "place/mps.h"
 
 enum state {
     STATE_FREE,
@@ -19,11 +20,15 @@ struct tenancy {
     /* The lease of each of the machine's processes, or NULL for an outsider. Without this array
      * only the ledger counts, as if nothing else used the devices. */
     const struct lease **owners;
+    const struct party *party;        /* who asks, if with --mps */
+    const struct device_list *served; /* where a server of the party's runs already */
 };
 
 struct load {
     enum state state;
     int leases;
+    bool behind_mps; /* the parent's server takes the place of its processes in exclusive mode */
+    int mps_room;    /* how many more clients a server would take */
     bool used_outside;
     const struct gpu_process *outsider; /* if that is why */
     int64_t outside;                    /* memory that no lease accounts for */
@@ -39,8 +44,9 @@ bool load_has_room(const struct load *load, const struct device *device,
                    const struct booking *booking, int parts);
 /* Does the process run under a lease that holds the device it is on? */
 bool is_lawful(const struct tenancy *tenancy, int process);
-/* A desktop's process or an idle MPS server, which leaves the device to others. */
-bool is_bystander(const struct machine *machine, const struct gpu_process *process);
+/* A desktop's process or an MPS server that is idle or serves a lease, which leaves the device to
+ * others. */
+bool is_bystander(const struct tenancy *tenancy, const struct gpu_process *process);
 
 const char *state_name(enum state state);
 /* Why nobody can lease the device at any time, or NULL. */

@@ -228,10 +228,17 @@ static int keep_roomy(const struct sieve *sieve, struct need *need, struct error
     if (kept >= need->count || !cramped)
         return 0;
     int ranks = sieve->bounds->ranks;
-    if (cramped->compute_mode == MODE_EXCLUSIVE)
+    int most_clients = mps_client_limit(sieve->machine, cramped);
+    if (need->booking.mps && parts > most_clients)
+        return FAIL(
+            err, ERANGE,
+            "%d ranks on %d device%s put %d on each, but MPS takes %d clients on device %s; "
+            "start fewer ranks, or use more devices",
+            ranks, need->count, plural(need->count), parts, most_clients, cramped->id);
+    if (cramped->compute_mode == MODE_EXCLUSIVE && !need->booking.mps)
         return FAIL(err, ERANGE,
                     "%d ranks must share %d device%s, but GPU %s is in exclusive mode and takes "
-                    "one process; start fewer ranks",
+                    "one process; add --mps, or start fewer ranks",
                     ranks, need->count, plural(need->count), cramped->id);
     return FAIL(err, ERANGE,
                 "%d ranks on %d device%s put %d on each, and that many bookings do not fit; use "
@@ -244,7 +251,7 @@ static int count_for_launch(const struct sieve *sieve, struct need *need, struct
     const struct request *request = sieve->request;
     int ranks = sieve->bounds->ranks, available = need->candidates.count;
     int each = request->gpus_per_task ? request->gpus_per_task : 1;
-    bool sharing = !is_whole(&need->booking);
+    bool sharing = !is_whole(&need->booking) || need->booking.mps;
     bool takes_all = request->devices || request->gpus == ALL_GPUS;
     need->bookings = ranks * each;
     need->count = takes_all                               ? available

@@ -3,12 +3,11 @@
 
 #include "base/process.h"
 #include "ledger/owners.h"
+#include "machine/mps_processes.h"
 #include "machine/nvml_api.h"
 #include "machine/probe.h"
 
 #include <limits.h>
-
-#define PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
 
 /* How a library fared in the child that asked it. */
 struct call {
@@ -62,8 +61,10 @@ struct mps {
     pid_t daemon, server; /* or 0 */
     uid_t daemon_user, server_user;
     struct label server_user_name;
-    bool serves_all_users;
-    char mask[512]; /* the daemon's own; empty if it has none or keeps it from us */
+    bool serves_all_users, writes_logs;
+    int listed;               /* is the subject in its client list? UNKNOWN if it was not asked */
+    char logs[MPS_PATH_SIZE]; /* empty if it keeps that from us */
+    char mask[512];           /* the daemon's own; empty if it has none or keeps it from us */
 };
 
 /* A mask that a Python program's main file assigns. */
@@ -98,7 +99,8 @@ struct live_facts {
     struct view view;
     bool in_lease; /* this shell is */
     struct tenancy tenancy;
-    struct label users[MOST_PROCESSES]; /* of the machine's processes */
+    struct label users[MOST_PROCESSES];                /* of the machine's processes */
+    char pipes_of_server[MOST_DEVICES][MPS_PATH_SIZE]; /* by device; empty if unknown */
     struct subject shell;
     struct subject *subjects; /* the process and its children, parents first; or the shell */
     size_t subject_count;
@@ -118,6 +120,8 @@ void read_host(struct host *host);
 void read_ledger_folder(struct ledger_folder *folder, struct ledger *ledger);
 void read_mps(struct mps *mps, const struct subject *client);
 
+void ask_mps(struct live_facts *live);
+void find_daemon_of_servers(struct live_facts *live);
 void read_shell(struct subject *shell);
 /* Fails with ESRCH if there is no such process. */
 int read_subjects(struct live_facts *live, pid_t root, struct error *err);

@@ -69,6 +69,9 @@ static int gather(struct live_facts *live, pid_t pid, int64_t limit, struct erro
     } else if (read_subjects(live, pid, err) < 0) {
         return -1;
     }
+    if (pid)
+        ask_mps(live);
+    find_daemon_of_servers(live);
     /* Either way cuInit would only make us wait. */
     if (live->nvml.call.outcome != CALL_HUNG && !waits_for_other_user(live, &live->shell))
         ask_cuda(&live->cuda, pid != 0, limit);

@@ -1,60 +1,72 @@
-/* Finds the MPS daemon that a client would reach, without connecting to it. */
+/* Finds the MPS daemon that a process would reach, and asks it whether the process has. */
 #include "base/files.h"
-#include "base/scope.h"
+#include "control/mps/talk.h"
 #include "doctor/live/facts.h"
-#include "machine/mask.h"
 
 #include <stdio.h>
-#include <string.h>
 #include <sys/stat.h>
 
-/* The kernel gives the daemon and its server the same short name. */
-static bool is_mps(const struct process *process)
+static void read_daemon(struct mps *mps, const struct mps_daemon *daemon)
 {
-    return !process->dead && same_string(process->name, "nvidia-cuda-mps");
-}
-
-static void read_daemon(struct mps *mps)
-{
-    AUTO_TEXT struct text command = {0}, environment = {0};
-    process_command(mps->daemon, &command);
-    mps->serves_all_users = strstr(text_string(&command), "-multiuser-server");
-    process_environment(mps->daemon, &environment);
-    const char *mask = environment_value(&environment, MASK_VARIABLE);
-    copy_string(mps->mask, sizeof mps->mask, mask ? mask : "");
-    AUTO_FREE struct process *children = NULL;
-    size_t count = 0;
-    process_descendants(mps->daemon, &children, &count);
-    for (size_t i = 0; i < count && !mps->server; i++) {
-        if (!is_mps(&children[i]))
-            continue;
-        mps->server = children[i].pid;
-        mps->server_user = children[i].uid;
-        mps->server_user_name = user_name(children[i].uid);
-    }
+    mps->daemon = daemon->process.pid;
+    mps->daemon_user = daemon->process.uid;
+    mps->serves_all_users = daemon->serves_all_users;
+    mps->writes_logs = daemon->writes_logs;
+    copy_string(mps->mask, sizeof mps->mask, daemon->mask);
+    copy_string(mps->logs, sizeof mps->logs, daemon->logs);
+    if (!daemon->server_count)
+        return;
+    mps->server = daemon->servers[0].pid;
+    mps->server_user = daemon->servers[0].uid;
+    mps->server_user_name = user_name(mps->server_user);
 }
 
 void read_mps(struct mps *mps, const struct subject *client)
 {
-    char folder[PATH_MAX / 2], path[PATH_MAX], text[32];
+    char folder[PATH_MAX / 2], path[PATH_MAX];
     const char *chosen = variable(client, PIPE_VARIABLE);
     if (chosen)
         snprintf(folder, sizeof folder, "/proc/%d/%s/%s", client->process.pid,
                  *chosen && *chosen != '/' ? "cwd" : "root", chosen);
     else
-        system_path(folder, sizeof folder, "/tmp/nvidia-mps");
+        system_path(folder, sizeof folder, DEFAULT_PIPES);
     struct stat file;
+    struct mps_daemon daemon;
     snprintf(path, sizeof path, "%s/control", folder);
+    mps->listed = UNKNOWN;
     mps->has_socket = stat(path, &file) == 0 && S_ISSOCK(file.st_mode);
-    /* The socket can outlive the daemon. */
-    snprintf(path, sizeof path, "%s/nvidia-cuda-mps-control.pid", folder);
-    if (!mps->has_socket || stat(path, &file) < 0 || !S_ISREG(file.st_mode) ||
-        read_small_file(path, text, sizeof text) < 0)
-        return;
-    struct process daemon;
-    if (process_read((pid_t)strtol(text, NULL, 10), &daemon) && is_mps(&daemon)) {
-        mps->daemon = daemon.pid;
-        mps->daemon_user = daemon.uid;
-        read_daemon(mps);
+    if (mps->has_socket && mps_daemon_read(mps_daemon_in(folder), &daemon))
+        read_daemon(mps, &daemon);
+}
+
+void ask_mps(struct live_facts *live)
+{
+    struct mps_clients clients;
+    pid_t asked = 0;
+    bool answered = false;
+    for (size_t i = 0; i < live->subject_count; i++) {
+        struct subject *subject = &live->subjects[i];
+        const char *chosen = variable(subject, PIPE_VARIABLE);
+        if (!subject->mps.daemon || !subject->readable || (chosen && *chosen != '/'))
+            continue;
+        if (asked != subject->mps.daemon)
+            answered = mps_list_clients(chosen ? chosen : DEFAULT_PIPES, &clients, NULL) == 0;
+        asked = subject->mps.daemon;
+        if (answered)
+            subject->mps.listed = mps_has_client(&clients, subject->process.pid);
+        subject->is_mps_client |= subject->mps.listed == 1;
+    }
+}
+
+void find_daemon_of_servers(struct live_facts *live)
+{
+    const struct machine *machine = &live->nvml.machine;
+    for (int i = 0; i < machine->process_count; i++) {
+        const struct gpu_process *server = &machine->processes[i];
+        struct process process;
+        struct mps_daemon daemon;
+        if (server->local && is_mps_server(server) && process_read(server->pid, &process) &&
+            mps_daemon_read(process.parent, &daemon))
+            copy_string(live->pipes_of_server[server->device], MPS_PATH_SIZE, daemon.pipes);
     }
 }

@@ -76,11 +76,6 @@ const char *job_gpus(const struct subject *subject)
     return !node || same_string(node, "0") ? variable(subject, "SLURM_JOB_GPUS") : NULL;
 }
 
-bool is_mps_server(const struct gpu_process *process)
-{
-    return starts_with(base_name(process->name), "nvidia-cuda-mps");
-}
-
 /* An idle server is replaced at once. */
 bool waits_for_other_user(const struct live_facts *live, const struct subject *client)
 {

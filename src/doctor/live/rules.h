@@ -35,7 +35,6 @@ bool introduces(const struct subject *subject, const char *name);
 bool lists_number(const char *list, int number);
 /* Slurm's numbers for the job's GPUs on this node, or NULL. */
 const char *job_gpus(const struct subject *subject);
-bool is_mps_server(const struct gpu_process *process);
 bool waits_for_other_user(const struct live_facts *live, const struct subject *client);
 
 struct name {

@@ -71,7 +71,8 @@ static bool means_to_share(const struct live_facts *live, const struct subject *
 {
     const struct lease *lease = lease_of(live, subject);
     const char *tasks = variable(subject, "SLURM_NTASKS_PER_GPU");
-    return subject->is_mps_client || (lease && !is_whole(&lease->booking)) ||
+    return subject->is_mps_client ||
+           (lease && (!is_whole(&lease->booking) || lease->booking.mps)) ||
            (tasks && !same_string(tasks, "1")) || variable(subject, "SLURM_SHARDS_ON_NODE");
 }
 
@@ -282,7 +283,7 @@ static void check_trespass(const void *facts, struct findings *findings)
         for (int i = 0; i < machine->process_count; i++) {
             const struct gpu_process *process = &machine->processes[i];
             if (!process->local || process->pid != subject->process.pid ||
-                is_lawful(&live->tenancy, i) || is_bystander(machine, process))
+                is_lawful(&live->tenancy, i) || is_bystander(&live->tenancy, process))
                 continue;
             for (size_t k = 0; k < live->view.lease_count; k++) {
                 const struct lease *lease = &live->view.leases[k];

@@ -1,4 +1,5 @@
 /* Compute modes and MPS: who may have a context, and through whom. */
+#include "base/quote.h"
 #include "doctor/live/rules.h"
 
 #include <string.h>
@@ -26,7 +27,9 @@ static const struct gpu_process *holder_of(const struct machine *machine, int de
 
 static bool reaches_mps(const struct live_facts *live, const struct subject *subject)
 {
-    return subject->mps.daemon || subject->is_mps_client ||
+    /* With a context and yet not listed, it initialised CUDA before the daemon was there. */
+    bool missed = subject->on.count && subject->mps.listed == 0;
+    return (subject->mps.daemon && !missed) || subject->is_mps_client ||
            (is_about_shell(live) && live->cuda.probe.mps == 1);
 }
 
@@ -124,8 +127,9 @@ static const struct gpu_process *bypassed_server(const struct live_facts *live,
     if (!holder || !is_mps_server(holder) || holder->pid == subject->process.pid ||
         reaches_mps(live, subject))
         return NULL;
-    /* Earlier drivers list a client like any other process. */
-    bool surely_outside = subject->on.count && driver_at_least(machine, 470, 42);
+    /* Earlier drivers list a client like any other process, so there its environment must tell. */
+    bool surely_outside = subject->on.count && (driver_at_least(machine, 470, 42) ||
+                                                (subject->readable && !subject->renumbered));
     bool exclusive = machine->devices[holder->device].compute_mode == MODE_EXCLUSIVE;
     return (exclusive && !subject->on.count) ||
                    (surely_outside && holder->local && holder->uid == subject->process.uid)
@@ -157,12 +161,30 @@ static struct finding *report_mps(const struct live_facts *live, const struct su
         finding = diagnose(findings, FIX_MPS_PIPE, "%s misses the MPS server that is on its GPU",
                            name.text);
         testify_holder(finding, live, server);
+        const char *pipes = live->pipes_of_server[server->device];
+        if (mps->listed == 0) {
+            testify(finding,
+                    "it is not in the client list of daemon %d, so it probably started first",
+                    mps->daemon);
+        } else if (*pipes) {
+            testify(finding, "that server's daemon listens in %s", pipes);
+            text_truncate(&finding->fix, 0);
+            text_add(&finding->fix, "Start the program again after:\n  export " PIPE_VARIABLE "=");
+            text_add_shell_word(&finding->fix, pipes);
+            text_add(&finding->fix, "\n" FIX_MPS_FLAG);
+        }
+    } else if (subject->on.count && mps->listed == 0) {
+        finding = diagnose(findings, "Start the daemon first. " FIX_MPS_FLAG,
+                           "%s runs without MPS: it is not in the client list of daemon %d",
+                           name.text, mps->daemon);
     } else if (folder && !reaches_mps(live, subject) &&
                (!mps->has_socket || !subject->renumbered)) {
         finding = diagnose(findings, FIX_MPS_PIPE,
                            "no MPS daemon runs in the pipe directory of %s, so CUDA silently runs "
                            "without MPS",
                            name.text);
+        if (mps->has_socket)
+            testify(finding, "the socket there is left from a daemon that has ended");
     } else if (!folder && mps->daemon) {
         finding =
             diagnose(findings,
@@ -198,6 +220,47 @@ static void check_mps(const void *facts, struct findings *findings)
                 "%s", live->cuda.call.error.text);
 }
 
+static void check_attached(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    struct finding *finding = NULL;
+    FOR_SUBJECTS (subject, live) {
+        if (subject->mps.listed != 1)
+            continue;
+        if (!finding)
+            finding = diagnose(findings, "Nothing. To see every client:\n  gpuset mps status",
+                               "%s is attached to MPS, whatever type nvidia-smi shows for it",
+                               name_of(live, subject).text);
+        testify(finding, "pid %d is in the client list of server %d", subject->process.pid,
+                subject->mps.server);
+    }
+}
+
+static void check_mps_logs(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    FOR_SUBJECTS (subject, live) {
+        const struct mps *mps = &subject->mps;
+        const char *expected = variable(subject, LOG_VARIABLE);
+        size_t length = strlen(mps->logs);
+        bool same = !expected || (starts_with(expected, mps->logs) &&
+                                  !expected[length + strspn(expected + length, "/")]);
+        if (!length || (mps->writes_logs && same))
+            continue;
+        struct finding *finding = diagnose(
+            findings,
+            "Only the daemon's own environment chooses the folder. Start it again after:\n"
+            "  export " LOG_VARIABLE "=$(mktemp -d)",
+            mps->writes_logs ? "the MPS daemon logs to %s, so a server.log elsewhere stays empty"
+                             : "the MPS daemon cannot write to %s, so its server.log stays empty, "
+                               "with or without clients",
+            mps->logs);
+        testify(finding, "the daemon is pid %d", mps->daemon);
+        testify_variable(finding, subject, LOG_VARIABLE);
+        return;
+    }
+}
+
 static void check_mps_limit(const void *facts, struct findings *findings)
 {
     const struct live_facts *live = facts;
@@ -211,6 +274,8 @@ const struct rule live_sharing_rules[] = {
     {"device-busy", SEVERITY_ERROR, check_busy, "mps-connection"},
     {"device-busy", SEVERITY_WARNING, check_opencl, NULL},
     {"mps-connection", SEVERITY_WARNING, check_mps, NULL},
+    {"mps-attached", SEVERITY_NOTE, check_attached, NULL},
+    {"mps-log-folder", SEVERITY_NOTE, check_mps_logs, NULL},
     {"mps-client-limit", SEVERITY_ERROR, check_mps_limit, NULL},
     {0},
 };

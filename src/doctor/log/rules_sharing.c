@@ -8,7 +8,7 @@
 
 enum { MARKS_MPS_CLIENTS_SINCE = 460, SIBLING_PID_DISTANCE = 64 };
 
-static bool is_mps_server(const struct log_process *process)
+static bool names_mps_server(const struct log_process *process)
 {
     return strstr(process->name, "mps-server");
 }
@@ -16,7 +16,7 @@ static bool is_mps_server(const struct log_process *process)
 static const struct log_process *mps_server_on(const struct log_facts *log, int gpu)
 {
     for (int i = 0; i < log->process_count; i++)
-        if (is_mps_server(&log->processes[i]) && (gpu < 0 || log->processes[i].gpu == gpu))
+        if (names_mps_server(&log->processes[i]) && (gpu < 0 || log->processes[i].gpu == gpu))
             return &log->processes[i];
     return NULL;
 }
@@ -157,7 +157,7 @@ static const struct log_process *outside_mps(const struct log_facts *log)
 {
     for (const struct log_process *process = log->processes;
          process < log->processes + log->process_count; process++)
-        if (same_string(process->type, "C") && !is_mps_server(process) &&
+        if (same_string(process->type, "C") && !names_mps_server(process) &&
             mps_server_on(log, process->gpu))
             return process;
     return NULL;
@@ -208,10 +208,13 @@ static void check_mps_unmarked(const void *facts, struct findings *findings)
         return;
     struct finding *finding =
         report_line(findings, &outsider->at, "A client's pid is in the answer to:\n",
-                    "this table does not show whether process %ld uses MPS: old drivers seem to "
-                    "list clients as type C too",
-                    outsider->pid);
-    text_printf(&finding->fix, "  echo get_client_list %ld | nvidia-cuda-mps-control",
+                    "type C proves nothing about whether process %ld uses MPS: drivers before 460, "
+                    "such as this %s, seem to list clients as type C too",
+                    outsider->pid, *log->driver ? log->driver : "unknown one");
+    text_printf(&finding->fix,
+                "  echo get_client_list %ld | nvidia-cuda-mps-control\n"
+                "An empty server.log means only that the daemon logs elsewhere, or nowhere. This "
+                "shows its clients, its log folder and who bypasses it:\n  gpuset mps status",
                 mps_server_on(log, outsider->gpu)->pid);
 }
 

@@ -4,9 +4,12 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/units.h"
+#include "control/mps/daemon.h"
 #include "launch/each/avoided.h"
+#include "launch/mps_seat.h"
 #include "ledger/watch.h"
 #include "machine/host.h"
+#include "place/mps.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -65,10 +68,14 @@ static int slots_on(const struct pool *pool, const struct device *device)
     return count;
 }
 
-static bool is_full_of_ours(const struct device *device, const struct booking *booking, int ours)
+static bool is_full_of_ours(const struct pool *pool, const struct device *device,
+                            const struct booking *booking, int ours)
 {
-    if (is_whole(booking) || device->compute_mode == MODE_EXCLUSIVE)
+    bool mps = booking->mps || mps_lease_of(view_find(&pool->claim.view, pool->claim.self.parent));
+    if (is_whole(booking) || (device->compute_mode == MODE_EXCLUSIVE && !mps))
         return ours > 0;
+    if (mps && ours >= mps_client_limit(pool->site.observer.machine, device))
+        return true;
     return booking->share ? ours >= booking->share : (ours + 1) * booking->vram > device->usable;
 }
 
@@ -84,7 +91,7 @@ static void narrow(struct need *need, void *context)
     for (int i = 0; i < need->candidates.count; i++) {
         const struct device *device = &machine->devices[need->candidates.at[i]];
         int ours = slots_on(pool, device);
-        if ((ours || may_spread) && !is_full_of_ours(device, &need->booking, ours) &&
+        if ((ours || may_spread) && !is_full_of_ours(pool, device, &need->booking, ours) &&
             !avoided_has(&pool->avoided, device->uuid))
             need->candidates.at[kept++] = need->candidates.at[i];
     }
@@ -304,6 +311,8 @@ static void pool_signal(struct crew *crew, int number, bool interrupts)
         if (!slot || !slot->pid)
             continue;
         slot->interrupted |= interrupts;
+        if (interrupts)
+            retire_mps_clients(slot->environment, slot->pid);
         if (kill(-slot->pid, number) < 0)
             kill(slot->pid, number); /* it has moved to another group */
         if (interrupts)
@@ -360,10 +369,11 @@ struct crew *pool_open(const struct pool_settings *settings, struct listener *li
     pool->settings = *settings;
     pool->host = host_name();
     const struct request *request = settings->recipe.request;
-    if (site_open(&pool->site, request->gpus_per_task > 1 ? OBSERVE_LINKS : 0, true, err) < 0) {
+    if (site_open(&pool->site, settings->observations, true, err) < 0) {
         pool_free(&pool->crew);
         return NULL;
     }
+    pool->site.fresh = !mps_tidy(&pool->site.ledger);
     pool->looked = pool->idle_since = clock_now();
     struct claim *claim = &pool->claim;
     claim_prepare(claim, &pool->site, request);

@@ -6,6 +6,7 @@
 
 struct pool_settings {
     struct recipe recipe;
+    unsigned observations;
     int64_t patience; /* how long to queue while no task runs */
     const char *note, *command;
     const char *launch; /* if we are a rank, our launch: the tasks are no ranks of it */

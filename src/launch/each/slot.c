@@ -8,6 +8,7 @@
 #include "launch/affinity.h"
 #include "launch/each/spawn.h"
 #include "launch/hints.h"
+#include "launch/mps_seat.h"
 #include "place/precedence.h"
 
 #include <fcntl.h>
@@ -42,7 +43,8 @@ struct slot *slot_open(struct claim *claim, const struct recipe *recipe, struct 
         seat_choose_cpus(&slot->seat, machine, NULL, NULL);
     if (!slot->held.holdings || slot->ids.failed || slot->uuids.failed)
         error_set(err, ENOMEM, "out of memory");
-    else
+    else if (!claim->need.booking.mps ||
+             seat_attach_mps(&slot->seat, claim->site, &claim->need.booking, err) == 0)
         slot->environment = seat_environment(&slot->seat, machine, recipe->ids, err);
     if (slot->environment)
         return slot;
@@ -176,8 +178,10 @@ static bool is_idle(struct site *site, int device, const struct booking *booking
     const struct machine *machine = site->observer.machine;
     if (observer_look_at(&site->observer, device, NULL) < 0)
         return false;
+    struct device_list served = {booking->mps, {(short)device}};
     struct load load =
-        load_of(&(struct tenancy){.machine = machine, .owners = no_owners}, device, NULL);
+        load_of(&(struct tenancy){.machine = machine, .owners = no_owners, .served = &served},
+                device, NULL);
     return load_has_room(&load, &machine->devices[device], booking, 1);
 }
 
@@ -196,7 +200,7 @@ bool slot_is_reusable(const struct slot *slot, struct site *site, const char *ow
 
 void slot_close(struct slot *slot, const struct ledger *ledger)
 {
-    if (slot->has_run)
+    if (slot->has_run || slot->seat.mps.folder[0])
         held_leave(&slot->seat.lease);
     else
         held_withdraw(&slot->seat.lease, ledger);

@@ -1,0 +1,16 @@
+/* Puts a seat behind MPS. */
+#pragma once
+
+#include "launch/seat.h"
+#include "ledger/site.h"
+
+/* Starts or joins the daemon of the seat's lease, with a watcher that stops it afterwards. */
+int seat_attach_mps(struct seat *seat, const struct site *site, const struct booking *booking,
+                    struct error *err);
+/* The client's variables, each ended by a NUL. */
+void text_add_mps_variables(struct text *text, const struct seat *seat,
+                            const struct machine *machine);
+/* "; each process may use 25% of the threads and 4G", or nothing. */
+void text_add_mps_limits(struct text *text, const struct seat *seat, const struct machine *machine);
+/* Before a signal to `root` and its descendants, if that environment leads to a daemon of ours. */
+void retire_mps_clients(char *const environment[], pid_t root);
