@@ -12,11 +12,15 @@ WARNINGS := -Wall -Wextra -Wshadow -Wformat=2 -Wstrict-prototypes -Wmissing-prot
 SANITIZERS := $(if $(SANITIZE),-fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
 BASE_CFLAGS := -std=c11 -D_GNU_SOURCE -pthread -fstack-protector-strong $(WARNINGS)
 COMPILE = $(CC) $(BASE_CFLAGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS)
+PIC_COMPILE = $(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -fno-lto -fPIC -fvisibility=hidden \
+	-ffunction-sections -fdata-sections -Isrc
 
 # One shared library fewer is a tenth of a launch, so take the archive where there is one.
-JANSSON ?= $(or $(filter /%,$(shell $(CC) -print-file-name=libjansson.a)),-ljansson)
+archive_of = $(or $(filter /%,$(shell $(CC) -print-file-name=lib$(1).a)),-l$(1))
+JANSSON ?= $(call archive_of,jansson)
+YAML ?= $(call archive_of,yaml)
 
-SOURCES := $(filter-out src/shim/%,$(wildcard src/*/*.c src/*/*/*.c))
+SOURCES := $(filter-out src/shim/% src/spank/%,$(wildcard src/*/*.c src/*/*/*.c))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 LIBRARY := $(BUILD)/obj/gpuset.a
 
@@ -27,12 +31,16 @@ $(BUILD)/obj/src/%.o: src/%.c
 	@mkdir -p $(@D)
 	$(COMPILE) -Isrc -MMD -MP -c -o $@ $<
 
+$(BUILD)/obj/pic/%.o: %.c
+	@mkdir -p $(@D)
+	$(PIC_COMPILE) -MMD -MP -c -o $@ $<
+
 $(LIBRARY): $(filter-out %/cli/main.o,$(OBJECTS))
 	rm -f $@ && $(AR) qcs $@ $^
 
 $(BUILD)/bin/gpuset: $(BUILD)/obj/src/cli/main.o $(LIBRARY)
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -o $@ $^ $(JANSSON) -ldl
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(JANSSON) $(YAML) -ldl
 
 # The tree under $(BUILD) is the installed tree: programs find their libraries relative to bin/.
 install: all

@@ -6,7 +6,7 @@ test-programs: $(UNIT_TESTS) $(TEST_PROGRAMS)
 
 $(BUILD)/tests/unit/%: tests/unit/%.c $(LIBRARY) $(wildcard tests/unit/*.h)
 	@mkdir -p $(@D)
-	$(COMPILE) -Isrc $(LDFLAGS) -o $@ $< $(LIBRARY) $(JANSSON) -lcmocka -ldl
+	$(COMPILE) -Isrc $(LDFLAGS) -o $@ $< $(LIBRARY) $(JANSSON) $(YAML) -lcmocka -ldl
 
 $(BUILD)/tests/programs/%: tests/programs/%.c
 	@mkdir -p $(@D)

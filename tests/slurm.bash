@@ -4,7 +4,7 @@
 # Slurm runs jobs only for users with an account. Every Debian has these two.
 export SLURM_TEST_USER=nobody SLURM_OTHER_USER=daemon
 
-# slurm_up [--machine MACHINE] [--conf LINE]... [OPTIONS OF slurm-lab, such as --constrain]
+# slurm_up [--machine MACHINE] [--real-minors] [--conf LINE]... [OPTIONS OF slurm-lab, such as --constrain]
 # Starts nodes n1 and n2, with four GPUs each by default. Jobs must work in $PUBLIC.
 slurm_up() {
     need_root
@@ -14,17 +14,21 @@ slurm_up() {
     [[ -d ${PUBLIC:-} ]] || public_scratch
     export PUBLIC PATH LAB=$PUBLIC/lab
     local machine=rtx2080x4 options=() node gpus
+    # The lab's own gres.conf takes minors for indices, as most sites' do.
+    local minors='.devices |= map(if .kind == "gpu" then .minor = (.id | tonumber) else . end)'
     echo "TaskProlog=$PUBLIC/task-prolog" >"$PUBLIC/more.conf"
     while (($#)); do
         case $1 in
         --machine) machine=$2 && shift ;;
+        --real-minors) minors=. ;;
         --conf) echo "$2" >>"$PUBLIC/more.conf" && shift ;;
         *) options+=("$1") ;;
         esac
         shift
     done
     for node in n1 n2; do
-        gpuset-sim --state "$PUBLIC/$node" --host "$node" --env "$machine" |
+        gpuset-sim --host "$node" --dump "$machine" | jq "$minors" |
+            gpuset-sim --state "$PUBLIC/$node" --env - |
             grep ^export | tr -d "'" >"$PUBLIC/$node.env"
     done
     # The job keeps its own PATH. Slurm takes the values as they stand, without a shell.

@@ -38,7 +38,8 @@ static void enumerate(const struct machine *machine, const char *order, struct l
 static void add_slices(const struct machine *machine, int gpu, struct list *slices)
 {
     for (int slot = 0; slot < MIG_SLOTS; slot++)
-        if (reachable(&machine->devices[slice_number(gpu, slot)]))
+        if (reachable(&machine->devices[slice_number(gpu, slot)]) &&
+            !is_denied(machine, slice_number(gpu, slot)))
             slices->devices[slices->count++] = slice_number(gpu, slot);
 }
 

@@ -25,7 +25,7 @@ int nvmlDeviceGetMigDeviceHandleByIndex(ml_handle handle, unsigned slot, ml_hand
     if (!target.device->mig_mode)
         return ML_NOT_SUPPORTED;
     int number = slice_number(target.number, (int)slot);
-    if (!session.machine->devices[number].present || session.machine->devices[number].denied)
+    if (!session.machine->devices[number].present || is_denied(session.machine, number))
         return ML_NOT_FOUND;
     *slice = handle_of(number);
     return ML_SUCCESS;

@@ -1,4 +1,5 @@
 #include "state/state.h"
+#include "state/capabilities.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,24 +53,36 @@ int machine_open_node(const char *folder, const char *name)
     return open_joined(folder, "/sysroot/dev/", name, O_RDWR);
 }
 
-/* tests/slurm-lab gives a real Slurm one device file for each GPU to allow or deny. */
-static bool denied_by_slurm(const char *lab, int gpu)
+/* tests/slurm-lab gives a real Slurm device files to allow or deny. */
+static bool denied_by_slurm(const char *stem, int minor)
 {
-    char index[12];
-    snprintf(index, sizeof index, "%d", gpu);
-    int fd = open_joined(lab, "/nvidia", index, O_RDONLY | O_NONBLOCK);
+    const char *lab = getenv("SLURM_LAB_DEV");
+    char number[12];
+    if (!lab)
+        return false;
+    snprintf(number, sizeof number, "%d", minor);
+    int fd = open_joined(lab, stem, number, O_RDONLY | O_NONBLOCK);
     if (fd < 0)
         return errno == EPERM;
     close(fd);
     return false;
 }
 
+bool is_denied(const struct machine *machine, int number)
+{
+    const struct device *device = &machine->devices[number];
+    int minor = machine->devices[gpu_of(number)].minor;
+    if (!is_slice(number))
+        return device->denied || denied_by_slurm("/nvidia", minor);
+    struct capability own = {minor, device->gpu_instance, device->compute_instance};
+    return device->denied || denied_by_slurm("/nvidia-caps/nvidia-cap", capability_minor(own));
+}
+
 int machine_allowed_gpus(const struct machine *machine, int gpus[MAX_GPUS])
 {
-    const char *lab = getenv("SLURM_LAB_DEV");
     int count = 0;
     for (int gpu = 0; gpu < machine->gpu_count; gpu++)
-        if (!machine->devices[gpu].denied && !(lab && denied_by_slurm(lab, gpu)))
+        if (!is_denied(machine, gpu))
             gpus[count++] = gpu;
     return count;
 }

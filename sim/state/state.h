@@ -171,6 +171,7 @@ void machine_unmap(struct machine *machine);
 int machine_open_node(const char *folder, const char *name);
 /* The GPUs that this process's device cgroup allows, in PCI order. Returns their number. */
 int machine_allowed_gpus(const struct machine *machine, int gpus[MAX_GPUS]);
+bool is_denied(const struct machine *machine, int number);
 /* 13000 is CUDA 13.0. */
 int machine_cuda_version(const struct machine *machine);
 

@@ -76,3 +76,20 @@ int make_folders(const char *path)
     }
     return mkdir(part, 0777) < 0 && errno != EEXIST ? -1 : 0;
 }
+
+int replace_file(const char *path, const struct text *content, mode_t mode)
+{
+    char aside[PATH_MAX];
+    snprintf(aside, sizeof aside, "%.*s.new.XXXXXX", (int)(base_name(path) - path), path);
+    errno = ENOMEM;
+    AUTO_CLOSE int fd = content->failed ? -1 : mkostemp(aside, O_CLOEXEC);
+    if (fd < 0)
+        return -1;
+    if (fchmod(fd, mode) == 0 && write_all(fd, content->data, content->length) == 0 &&
+        fsync(fd) == 0 && rename(aside, path) == 0)
+        return 0;
+    int code = errno;
+    unlink(aside);
+    errno = code;
+    return -1;
+}

@@ -14,5 +14,7 @@ int write_all(int fd, const void *bytes, size_t count);
 /* The path of one of the driver's files under /proc, /sys or /dev, behind GPUSET_SYSROOT. */
 __attribute__((format(printf, 3, 4))) char *system_path(char *buffer, size_t size,
                                                         const char *format, ...);
+/* Readers find the old file or the new, whole. */
+int replace_file(const char *path, const struct text *content, mode_t mode);
 /* mkdir -p */
 int make_folders(const char *path);

@@ -131,3 +131,18 @@ void lines_free(struct lines *lines)
     text_free(&lines->undecoded);
     text_free(&lines->buffer);
 }
+
+int read_as_text(int fd, struct text *text, size_t limit)
+{
+    struct lines lines = lines_from(fd, limit);
+    struct line line;
+    int got = 0;
+    while (text->length <= limit && !text->failed && (got = lines_next(&lines, &line)) > 0) {
+        text_add_bytes(text, line.data, line.length);
+        text_add_char(text, '\n');
+    }
+    int code = got < 0 ? errno : text->failed ? ENOMEM : text->length > limit ? EFBIG : 0;
+    lines_free(&lines);
+    errno = code;
+    return code ? -1 : 0;
+}

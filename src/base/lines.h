@@ -31,3 +31,6 @@ bool lines_take(struct lines *lines, struct line *line);
 /* Fills as needed: 1 with a line, 0 at the end, -1 with errno. */
 int lines_next(struct lines *lines, struct line *line);
 void lines_free(struct lines *lines);
+/* Appends all of it as UTF-8 with LF endings. Returns -1 with errno, which is EFBIG past `limit`.
+ */
+int read_as_text(int fd, struct text *text, size_t limit);

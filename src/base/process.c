@@ -218,3 +218,12 @@ struct label user_name(uid_t uid)
         snprintf(label.text, sizeof label.text, "%u", uid);
     return label;
 }
+
+const char *boot_id(void)
+{
+    static char id[48];
+    if (!id[0])
+        read_small_file("/proc/sys/kernel/random/boot_id", id, sizeof id);
+    id[strcspn(id, "\n")] = '\0';
+    return id;
+}

@@ -35,6 +35,8 @@ int process_descendants(pid_t root, struct process **list, size_t *count);
 
 /* Readable once the process has ended; -1 with ENOSYS before Linux 5.3. */
 int process_open_pidfd(pid_t pid);
+/* Empty if unknown. */
+const char *boot_id(void);
 /* 0 if unknown. */
 int64_t own_pid_namespace(void);
 bool in_first_pid_namespace(void);

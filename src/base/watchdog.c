@@ -56,3 +56,14 @@ void watchdog_disarm(void)
 {
     tick_every(0);
 }
+
+static void exit_quietly(int64_t limit)
+{
+    _exit(limit > 0);
+}
+
+void watchdog_restart(void)
+{
+    if (dog.limit)
+        watchdog_start(dog.limit, exit_quietly);
+}

@@ -11,3 +11,5 @@ int64_t watchdog_limit(void);
 /* Both do nothing before watchdog_start. */
 void watchdog_arm(void);
 void watchdog_disarm(void);
+/* In a detached fork, which has neither the thread nor its timer. There it only exits. */
+void watchdog_restart(void);

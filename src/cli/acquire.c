@@ -5,6 +5,7 @@
 #include "base/units.h"
 #include "cli/output.h"
 #include "launch/affinity.h"
+#include "launch/cutting.h"
 #include "launch/team.h"
 #include "ledger/gate.h"
 #include "machine/mask.h"
@@ -55,7 +56,7 @@ static int await_grant(const struct acquisition *acquisition, struct claim *clai
     claim->may_queue = !settings->dry_run && clock_now() < acquisition->deadline;
     for (bool told = settings->quiet || !claim->may_queue;; told = true) {
         struct error err;
-        enum claim_result result = claim_try(claim, &err);
+        enum claim_result result = claim_and_cut(claim, &err);
         if (result == CLAIM_GRANTED)
             return 0;
         if (result == CLAIM_RELEASED) {
@@ -155,9 +156,14 @@ static int acquire_in_team(struct acquisition *acquisition)
     struct team team;
     int64_t arrived = clock_now();
     AUTO_CLOSE int gate = -1;
+    observer_close(&site->observer);
     if (!settings->dry_run && (gate = gate_enter(&site->ledger, rank->launcher_pid, &err)) < 0)
         return refuse(acquisition, &err);
     site->fresh = site->fresh && clock_now() - arrived < STILL_FRESH;
+    /* A sibling may have cut slices, and a slice is checked only while NVML is open. */
+    if (has_partitioned_gpu(site->observer.machine) && observer_look(&site->observer, &err) < 0)
+        return refuse(acquisition, &err);
+    site->fresh |= site->observer.nvml.started;
 
     struct claim claim;
     prepare(acquisition, &claim, &settings->request);
@@ -191,7 +197,7 @@ static int settle_rank(struct acquisition *acquisition, struct error *err)
     return result;
 }
 
-int acquire_seat(struct acquisition *acquisition)
+static int acquire_seat(struct acquisition *acquisition)
 {
     const struct launch_settings *settings = acquisition->settings;
     const struct rank *rank = &acquisition->rank;
@@ -209,4 +215,19 @@ int acquire_seat(struct acquisition *acquisition)
     return rank_is_bound(rank, acquisition->site, &settings->request)
                ? acquire_alone(acquisition, true)
                : acquire_in_team(acquisition);
+}
+
+int acquire_on_site(struct acquisition *acquisition)
+{
+    const struct launch_settings *settings = acquisition->settings;
+    struct site *site = acquisition->site;
+    struct error err;
+    if (site_open(site, observations_for(&settings->request, acquisition->rank.size),
+                  !settings->dry_run, &err) < 0)
+        return refuse(acquisition, &err);
+    if (!settings->dry_run)
+        site_tidy(site);
+    int status = acquire_seat(acquisition);
+    observer_close(&site->observer);
+    return status;
 }

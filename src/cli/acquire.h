@@ -16,8 +16,9 @@ struct acquisition {
     bool refused_to_wait; /* because the launch spans nodes */
 };
 
-/* Returns 0, or after saying why the status to exit with. */
-int acquire_seat(struct acquisition *acquisition);
+/* Opens the site, which the caller closes. Returns 0, or after saying why the status to exit with.
+ */
+int acquire_on_site(struct acquisition *acquisition);
 
 /* "waiting for 2 GPUs, number 1 in the queue ..." */
 void say_waiting(const struct claim *claim);

@@ -20,8 +20,8 @@ void text_add_booking(struct text *text, const struct booking *booking)
         text_printf(text, "1/%d", booking->share);
 }
 
-static void add_devices(struct text *text, const struct machine *machine,
-                        const struct device_list *devices)
+void text_add_devices(struct text *text, const struct machine *machine,
+                      const struct device_list *devices)
 {
     const struct device *first = &machine->devices[devices->at[0]];
     bool alike = *short_name(first);
@@ -68,7 +68,7 @@ void announce_seat(const struct acquisition *acquisition, char *const command[])
     AUTO_TEXT struct text line = {0};
     if (rank->size > 1)
         text_printf(&line, "rank %d: ", rank->global == UNKNOWN ? rank->local : rank->global);
-    add_devices(&line, machine, &seat->own);
+    text_add_devices(&line, machine, &seat->own);
     text_printf(&line, ", lease %s", seat->lease.id);
     if (booking->mps) {
         text_add(&line, ", through MPS");

@@ -9,3 +9,6 @@ void announce_seat(const struct acquisition *acquisition, char *const command[])
 void print_plan(const struct acquisition *acquisition);
 /* The words for a booking: "10G", "1/4". */
 void text_add_booking(struct text *text, const struct booking *booking);
+/* "GPUs 0,1 (A100-SXM4-40GB)". */
+void text_add_devices(struct text *text, const struct machine *machine,
+                      const struct device_list *devices);

@@ -243,7 +243,8 @@ static int run_tasks(struct sweep *sweep)
         say_hints(settings, &rank);
     report_begin(&sweep->report);
     struct error err;
-    bool spreads = !settings->local && !rank.launcher && allocation_reaches_further();
+    bool spreads = !settings->local && !settings->launch.lease && !rank.launcher &&
+                   allocation_reaches_further();
     sweep->crew = spreads ? open_cluster(sweep, &err)
                           : open_local_crew(settings, &sweep->listener, true, &err);
     if (!sweep->crew) {

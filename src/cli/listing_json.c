@@ -74,8 +74,14 @@ static json_t *leases_json(const struct listing *listing, int device)
     for (size_t i = 0; i < listing->view.lease_count; i++) {
         const struct lease *lease = &listing->view.leases[i];
         if (listing_shows(listing, lease, device))
-            json_append(&leases, record_json(lease, json_pack("{s:o}", "stray",
-                                                              stray_json(listing, lease))));
+            json_append(
+                &leases,
+                record_json(
+                    lease, json_pack("{s:o, s:b, s:o}", "stray", stray_json(listing, lease), "mps",
+                                     lease->booking.mps, "expires_in",
+                                     json_number_or_null(lease->until
+                                                             ? (lease->until - clock_now()) / SECOND
+                                                             : UNKNOWN))));
     }
     return leases;
 }

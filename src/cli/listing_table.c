@@ -110,6 +110,9 @@ static void describe_lease(struct text *remark, const struct listing *listing,
     struct process keeper;
     if (lease->note && !lease->ranks)
         text_printf(remark, "%s: \"%s\"", lease->id, lease->note);
+    if (lease->until > clock_now())
+        text_printf(remark, "%s held for another %s", remark->length ? "," : lease->id,
+                    format_duration(lease->until - clock_now()).text);
     if (!listing_is_stray(listing, lease, &keeper))
         return;
     text_printf(remark, "%s: its command has ended, but ", remark->length ? "" : lease->id);

@@ -2,6 +2,7 @@
 #include "cli/commands.h"
 #include "cli/each_settings.h"
 #include "cli/output.h"
+#include "control/slurm/job_state.h"
 
 #include <fcntl.h>
 
@@ -17,12 +18,17 @@ static const struct command {
     {"each", command_each, "run a list of tasks over all devices"},
     {WORKER_COMMAND, command_each_worker, NULL},
     {SUPERVISOR_COMMAND, command_each_supervisor, NULL},
+    {"hold", command_hold, "reserve devices for a time, without a command"},
     {"release", command_release, "end your own lease, or leave the queue"},
     {"which", command_which, "what CUDA itself gives this process"},
     {"doctor", command_doctor, "why a program misses its GPU: the cause and the fix"},
     {"trace", command_trace, "what a program really did with the driver"},
     {"mps", command_mps, "a standing MPS daemon; who is attached to any"},
     {"mode", command_mode, "show or set the compute mode"},
+    {"mig", command_mig, "show, plan and change MIG slices"},
+    {"slurm", command_slurm, "this node's gres.conf, or a check of it"},
+    {PROLOG_COMMAND, command_slurm_hook, NULL},
+    {EPILOG_COMMAND, command_slurm_hook, NULL},
     {"help", command_help, "this list, or the options of one command"},
 };
 

@@ -43,24 +43,6 @@ static int take_option(int key, const char *value, void *context, struct error *
     return 0;
 }
 
-/* A slice stands for its GPU, and `all` includes a GPU in MIG mode that has no slice yet. */
-static int choose_gpus(const struct machine *machine, const char *names, struct device_list *gpus,
-                       struct error *err)
-{
-    struct device_list named = {0};
-    bool all = !names || same_string(names, "all");
-    if (machine->gpu_count == 0)
-        return FAIL(err, ENODEV,
-                    "the driver shows no GPU to this process; check that the job or container "
-                    "has one");
-    if (!all && device_names_parse(machine, names, &named, err) < 0)
-        return -1;
-    for (int i = 0; i < machine->device_count; i++)
-        if (all || list_has(&named, i))
-            list_add(gpus, machine->devices[i].gpu);
-    return 0;
-}
-
 static const char *meaning(const struct device *gpu)
 {
     static const char *const meanings[] = {
@@ -93,8 +75,7 @@ static int show(const struct machine *machine, const struct device_list *gpus)
     }
     AUTO_TEXT struct text out = {0};
     table_finish(&table, &out, terminal_width(STDOUT_FILENO), wants_colour(STDOUT_FILENO));
-    fputs(text_string(&out), stdout);
-    return out.failed ? EXIT_PROBLEM : 0;
+    return print_text(&out);
 }
 
 static int change(struct observer *observer, const struct device_list *gpus,
@@ -134,7 +115,7 @@ static int act(const struct settings *settings)
     int status = EXIT_PROBLEM;
     if (!machine || observer_look(&observer, &err) < 0) {
         say("%s", err.text);
-    } else if (choose_gpus(machine, settings->devices, &gpus, &err) < 0) {
+    } else if (gpu_names_parse(machine, settings->devices, &gpus, &err) < 0) {
         say("%s", err.text);
         status = machine->gpu_count ? EXIT_USAGE : EXIT_PROBLEM;
     } else {

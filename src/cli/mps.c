@@ -9,6 +9,7 @@
 #include "cli/output.h"
 #include "control/mps/daemon.h"
 #include "control/mps/talk.h"
+#include "launch/cutting.h"
 #include "machine/mask.h"
 #include "place/device_names.h"
 #include "place/load.h"
@@ -234,7 +235,7 @@ int command_mps(int argc, char **argv)
     } else {
         observer_close(&session.site.observer);
         if (!session.dry_run)
-            mps_tidy(&session.site.ledger);
+            site_tidy(&session.site);
         result = actions[action](&session);
     }
     site_close(&session.site);

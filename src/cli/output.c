@@ -43,3 +43,12 @@ int finish_output(int status)
     say("cannot write to standard output: %s", strerror(errno));
     return status ? status : EXIT_PROBLEM;
 }
+
+int print_text(const struct text *text)
+{
+    if (text->failed)
+        say("out of memory");
+    else
+        fputs(text_string(text), stdout);
+    return text->failed ? EXIT_PROBLEM : 0;
+}

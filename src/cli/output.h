@@ -26,5 +26,8 @@ __attribute__((format(printf, 1, 2))) void say(const char *format, ...);
 bool wants_colour(int fd);
 /* 80 where `fd` is no terminal. */
 int terminal_width(int fd);
+/* To standard output. Returns 1, after saying so, if memory was short while it was made. */
+struct text;
+int print_text(const struct text *text);
 /* Flushes standard output. A failed write turns a status of 0 into 1. */
 int finish_output(int status);

@@ -1,7 +1,9 @@
 #include "cli/request_options.h"
 
 #include "base/clock.h"
+#include "base/process.h"
 #include "base/units.h"
+#include "ledger/view.h"
 #include "machine/observer.h"
 
 #include <stdlib.h>
@@ -24,6 +26,7 @@ enum {
     TIMEOUT,
     KILL_AFTER,
     KILL_LEFTOVERS,
+    LEASE,
     NOTE,
     DRY_RUN,
     MEM,
@@ -38,7 +41,8 @@ const struct option_row request_options[] = {
     {SHARE, "share", "K", "book 1/K of each device"},
     {MIN_VRAM, "min-vram", "SIZE", "only devices with at least this much memory"},
     {MODEL, "model", "GLOB", "only devices whose name matches, such as A100"},
-    {MIG, "mig", "PROFILE|any", "a free MIG slice, such as 1g.5gb"},
+    {MIG, "mig", "PROFILE|any",
+     "a MIG slice, such as 1g.5gb: a free one, or else one cut on demand"},
     {MPS, "mps", NULL, "share through a private MPS daemon, without root"},
     {IDS, "ids", "index|uuid", "the form of CUDA_VISIBLE_DEVICES"},
     {BIND_CPUS, "bind-cpus", NULL, "run on the CPUs near the devices"},
@@ -47,6 +51,7 @@ const struct option_row request_options[] = {
     {TIMEOUT, "timeout", "DURATION", "end the command and its descendants after this"},
     {KILL_AFTER, "kill-after", "DURATION", "the time from TERM to KILL (default 10s)"},
     {KILL_LEFTOVERS, "kill-leftovers", NULL, "end the command's descendants when it ends"},
+    {LEASE, "lease", "ID", "run inside this lease, from gpuset hold"},
     {NOTE, "note", "TEXT", "a note for gpuset ls to show"},
     {DRY_RUN, "dry-run", NULL, "print what would happen, and do nothing"},
     {'v', "verbose", NULL, "say more"},
@@ -131,6 +136,8 @@ int request_option(int key, const char *value, struct launch_settings *settings,
     case KILL_LEFTOVERS:
         settings->limits.kill_leftovers = true;
         break;
+    case LEASE:
+        return keep_word(value, &settings->lease, err);
     case NOTE:
         settings->note = value;
         break;
@@ -148,6 +155,33 @@ int request_option(int key, const char *value, struct launch_settings *settings,
     return 0;
 }
 
+bool is_option_of_command_run(int key)
+{
+    return key == MPS || key == IDS || key == BIND_CPUS || key == TIMEOUT || key == KILL_AFTER ||
+           key == KILL_LEFTOVERS;
+}
+
+/* From here on it is an ordinary nested request, but one whose parent must be there. */
+static int enter_lease(const char *id, struct error *err)
+{
+    struct ledger ledger;
+    struct view view = {0};
+    int result = ledger_open(&ledger, false, err) < 0 ? -1 : view_read(&view, &ledger, NULL, err);
+    const struct lease *lease = view_find(&view, id);
+    if (result == 0 && (!lease || (lease->until && lease->until <= clock_now())))
+        result = FAIL(err, ENOENT,
+                      "there is no lease %s: it was released, or its time is up; gpuset hold makes "
+                      "another",
+                      id);
+    else if (result == 0 && (setenv(LEASE_VARIABLE, id, 1) < 0 || !view_inherited(&view)))
+        result = FAIL(err, EPERM, "lease %s belongs to %s%s%s; gpuset hold makes one of your own",
+                      id, user_name(lease->uid).text,
+                      lease->job[0] ? " in job " : " outside any job", lease->job);
+    view_free(&view);
+    ledger_close(&ledger);
+    return result;
+}
+
 int launch_settings_finish(struct launch_settings *settings, struct error *err)
 {
     const struct request *request = &settings->request;
@@ -159,11 +193,12 @@ int launch_settings_finish(struct launch_settings *settings, struct error *err)
     if (settings->wait == UNKNOWN && wait && *wait &&
         parse_duration(wait, &settings->wait, err) < 0)
         return FAIL(err, EINVAL, "GPUSET_WAIT: %s", err->text);
-    return 0;
+    return settings->lease ? enter_lease(settings->lease, err) : 0;
 }
 
 unsigned observations_for(const struct request *request, int ranks)
 {
     bool several = request->gpus > 1 || request->gpus_per_task > 1 || ranks > 1;
-    return (several ? OBSERVE_LINKS : 0) | (request->booking.mps ? OBSERVE_DETAILS : 0);
+    return (several ? OBSERVE_LINKS : 0) | (request->booking.mps ? OBSERVE_DETAILS : 0) |
+           (request->mig ? OBSERVE_GRIDS : 0);
 }

@@ -1,4 +1,4 @@
-/* The REQUEST options, which run and each share. */
+/* The REQUEST options, which run, each and hold share. */
 #pragma once
 
 #include "cli/options.h"
@@ -11,7 +11,7 @@ struct launch_settings {
     struct limits limits;
     enum id_form ids;
     int64_t wait; /* UNKNOWN unless an option or GPUSET_WAIT gave it */
-    const char *note;
+    const char *note, *lease;
     bool bind_cpus, dry_run, verbose, quiet;
 };
 
@@ -21,7 +21,10 @@ enum { OPTION_OF_COMMAND = OPTION_LONG_ONLY + 100 };
 
 struct launch_settings launch_defaults(void);
 int request_option(int key, const char *value, struct launch_settings *settings, struct error *err);
-/* After the last option: reads GPUSET_WAIT, and refuses options that contradict each other. */
+/* Is it about how a command runs, and not about its devices? */
+bool is_option_of_command_run(int key);
+/* After the last option: reads GPUSET_WAIT, enters --lease, and refuses options that contradict
+ * each other. */
 int launch_settings_finish(struct launch_settings *settings, struct error *err);
 /* What a look at the machine must include for this request. */
 unsigned observations_for(const struct request *request, int ranks);

@@ -7,7 +7,6 @@
 #include "cli/driver_deadline.h"
 #include "cli/exec.h"
 #include "cli/output.h"
-#include "control/mps/daemon.h"
 #include "control/mps/talk.h"
 #include "launch/hints.h"
 #include "launch/mps_seat.h"
@@ -128,23 +127,14 @@ static int run(const struct run_settings *settings, char *const command[])
                                       .site = &site};
     rank_detect(&acquisition.rank);
     struct error err;
-    int status = EXIT_CANNOT_LAUNCH;
     if (rank_restore_allocation(&acquisition.rank, &err) < 0 ||
         (settings->launch.request.booking.mps && mps_check_installed(&err) < 0)) {
         say("%s", err.text);
-        return status;
+        return EXIT_CANNOT_LAUNCH;
     }
-    if (site_open(&site, observations_for(&settings->launch.request, acquisition.rank.size),
-                  !settings->launch.dry_run, &err) < 0) {
-        say("%s", err.text);
-    } else {
-        observer_close(&site.observer);
-        site.fresh = settings->launch.dry_run || !mps_tidy(&site.ledger);
-        status = acquire_seat(&acquisition);
-        observer_close(&site.observer);
-        if (status == 0)
-            status = launch(&acquisition, command);
-    }
+    int status = acquire_on_site(&acquisition);
+    if (status == 0)
+        status = launch(&acquisition, command);
     site_close(&site);
     return status;
 }

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/process.h"
 #include "base/scope.h"
+#include "base/watchdog.h"
 #include "ledger/view.h"
 
 #include <fcntl.h>
@@ -14,6 +15,7 @@
 #include <sys/wait.h>
 
 #define LOOK_AGAIN (50 * MILLISECOND)
+#define LOOK_AT_HOLD SECOND
 
 struct watch {
     const struct ledger *ledger;
@@ -64,6 +66,10 @@ static bool await_any(struct watch *watch, struct view *view)
     }
     if (locked) {
         watcher_await_turn(watch->lock, watch->kind);
+        return true;
+    }
+    if (lease && clock_now() < lease->until) {
+        sleep_for(earlier(LOOK_AT_HOLD, lease->until - clock_now())); /* a release makes no sound */
         return true;
     }
     if (process_lives(watch->pid, watch->pid_seen))
@@ -119,6 +125,7 @@ int watcher_start(const struct ledger *ledger, const char *id, enum watcher_kind
         pid_t watcher = fork();
         if (watcher != 0)
             _exit(watcher < 0);
+        watchdog_restart();
         await_end(&watch);
         do
             clean_up(ledger, id, context);

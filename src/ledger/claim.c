@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "ledger/bell.h"
+#include "ledger/cuts.h"
 #include "ledger/owners.h"
 #include "ledger/watch.h"
 #include "place/choose.h"
@@ -13,7 +14,10 @@
 /* When a lease ends, the head of the queue has this long before those behind it look. */
 #define HEAD_START (50 * MILLISECOND)
 
-enum { AGAIN = CLAIM_RELEASED + 1 };
+/* A change of a MIG layout that is younger than this is worth waiting out, even with --no-wait. */
+#define BRIEF_CHANGE (10 * SECOND)
+#define SECOND_THOUGHT (2 * MILLISECOND)
+enum { AGAIN = CLAIM_RELEASED + 1, LOOK_AGAIN };
 
 void claim_prepare(struct claim *claim, struct site *site, const struct request *request)
 {
@@ -49,6 +53,19 @@ static const struct lease *parent_of(const struct claim *claim)
     return view_find(&claim->view, claim->self.parent);
 }
 
+static int offer_uncut(const struct claim *claim, struct error *err)
+{
+    struct machine *machine = claim->site->observer.machine;
+    AUTO_FREE struct cut *cuts = NULL;
+    size_t count;
+    if (cuts_read(&claim->site->ledger, &cuts, &count, err) < 0)
+        return -1;
+    add_uncut_slices(machine, claim->request,
+                     &(struct occupants){machine, claim->view.leases, claim->view.lease_count},
+                     cuts, count);
+    return 0;
+}
+
 static int resolve(struct claim *claim, struct error *err)
 {
     struct site *site = claim->site;
@@ -61,6 +78,8 @@ static int resolve(struct claim *claim, struct error *err)
                             .parent = parent,
                             .ranks = claim->record.ranks ? claim->record.ranks : 1,
                             .as_pool = claim->as_pool};
+    if (claim->request->mig && !claim->request->devices && offer_uncut(claim, err) < 0)
+        return -1;
     grant_devices(&site->grant, site->observer.machine, &bounds.allowed);
     if (need_resolve(claim->request, site->observer.machine, &bounds, &claim->need, err) < 0)
         return -1;
@@ -229,6 +248,34 @@ static int refuse_collision(const struct claim *claim, struct error *err)
     return 0;
 }
 
+static bool awaits_brief_change(const struct claim *claim, const struct load *loads)
+{
+    for (int i = 0; i < claim->need.candidates.count; i++) {
+        int64_t since = loads[claim->need.candidates.at[i]].changing_since;
+        if (since && (uint64_t)(clock_now() - since + 1) < BRIEF_CHANGE)
+            return true;
+    }
+    return false;
+}
+
+/* Slices come and go between a look and a reading of the ledger, and the two then disagree. So a
+ * request that may cut is refused only after several looks, and none in the middle of a change. */
+static bool doubts_refusal(struct claim *claim)
+{
+    enum { LOOKS = 3 };
+    const struct machine *machine = claim->site->observer.machine;
+    bool may_cut = false, changing = false;
+    for (int i = 0; claim->request->mig && i < machine->device_count; i++)
+        may_cut |= grid_of(machine, i)->may_manage;
+    for (size_t i = 0; i < claim->view.lease_count; i++) {
+        const struct lease *lease = &claim->view.leases[i];
+        changing |= lease->alive && lease->holding_count && lease->holdings[0].for_cutting &&
+                    (uint64_t)(clock_now() - lease->since) < BRIEF_CHANGE;
+    }
+    claim->site->fresh = !may_cut || (!changing && ++claim->refusals >= LOOKS);
+    return !claim->site->fresh;
+}
+
 /* One reading of the ledger. The driver is asked only where the ledger leaves hope. */
 static int attempt(struct claim *claim, struct error *err)
 {
@@ -237,7 +284,7 @@ static int attempt(struct claim *claim, struct error *err)
     if (view_read(&claim->view, &site->ledger, NULL, err) < 0)
         return CLAIM_FAILED;
     bool resolved = resolve(claim, err) == 0;
-    if (!resolved && site->fresh)
+    if (!resolved && site->fresh && !doubts_refusal(claim))
         return CLAIM_FAILED;
     if (resolved && claim->need.candidates.count < claim->need.count)
         return CLAIM_NOTHING;
@@ -255,14 +302,14 @@ static int attempt(struct claim *claim, struct error *err)
         prospects.room = open.count >= claim->need.count;
         prospects.hopeful = prospects.room && !claim->ahead.overshadowed;
     }
-    if (!site->fresh && (prospects.hopeful || !resolved)) {
-        site->fresh = true;
-        return observer_look(&site->observer, err) < 0 ? CLAIM_FAILED : AGAIN;
-    }
+    if (!site->fresh && (prospects.hopeful || !resolved))
+        return LOOK_AGAIN;
+    claim->refusals = 0;
     claim->undecided = false;
     int decided = prospects.hopeful ? decide(claim, loads, err) : 0;
     if (decided)
         return decided < 0 ? CLAIM_FAILED : take(claim, loads, err);
+    claim->undecided |= awaits_brief_change(claim, loads);
     if (claim->bound && !prospects.room && refuse_collision(claim, err) < 0)
         return CLAIM_FAILED;
     if (claim->may_queue && claim->place.fd < 0)
@@ -277,6 +324,19 @@ static void forget_news(const struct claim *claim)
     watch_reset();
     if (claim->bell >= 0)
         TEMP_FAILURE_RETRY(read(claim->bell, rings, sizeof rings));
+}
+
+/* A layout may have changed since our look. Now that we hold them, gpuset leaves them alone. */
+static bool slices_are_still_there(const struct claim *claim)
+{
+    struct observer *observer = &claim->site->observer;
+    for (int i = 0; i < claim->devices.count; i++) {
+        const struct device *device = &observer->machine->devices[claim->devices.at[i]];
+        if (device->is_slice && !device->is_uncut &&
+            !observer_still_sees(observer, claim->devices.at[i]))
+            return false;
+    }
+    return true;
 }
 
 static int attempt_in_turn(struct claim *claim, struct error *err)
@@ -296,7 +356,16 @@ static int attempt_in_turn(struct claim *claim, struct error *err)
     int result = attempt(claim, err);
     if (may_take)
         ledger_unlock(&site->ledger);
-    return result;
+    if (result == CLAIM_GRANTED && may_take && !slices_are_still_there(claim)) {
+        held_withdraw(&claim->lease, &site->ledger);
+        result = LOOK_AGAIN;
+    }
+    if (result != LOOK_AGAIN)
+        return result;
+    if (may_take)
+        sleep_for(SECOND_THOUGHT);
+    site->fresh = true;
+    return observer_look(&site->observer, err) < 0 ? CLAIM_FAILED : AGAIN;
 }
 
 enum claim_result claim_try(struct claim *claim, struct error *err)

@@ -25,7 +25,7 @@ struct claim {
     struct ahead ahead;
     struct queue_entry self;
     struct held place;
-    int bell;
+    int bell, refusals;
     ino_t shadow; /* the record of the waiter that overshadows us, or 0 */
     int64_t poll_interval, busy_since[MOST_DEVICES];
 };

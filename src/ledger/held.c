@@ -73,7 +73,7 @@ int held_publish(struct held *held, const struct ledger *ledger, const struct le
     stamped.since = lease->ticket ? lease->ticket : clock_now();
     text_add_record_head(&text, &stamped);
     held->head_length = (off_t)text.length;
-    text_add_record_tail(&text, lease->pid, lease->command);
+    text_add_record_tail(&text, lease->pid, 0, lease->command);
     if (text.failed)
         return FAIL_NO_MEMORY(err);
     if (create(held, ledger, lease) >= 0 && lock_byte(held->fd, OWNER_BYTE) == 0) {
@@ -89,13 +89,23 @@ int held_publish(struct held *held, const struct ledger *ledger, const struct le
                                  : "make room there, or set GPUSET_DIR for every user");
 }
 
-int held_name_process(const struct held *held, pid_t pid, const char *command)
+static int write_tail(const struct held *held, pid_t pid, int64_t until, const char *command)
 {
     AUTO_TEXT struct text tail = {0};
-    text_add_record_tail(&tail, pid, command);
+    text_add_record_tail(&tail, pid, until, command);
     if (tail.failed)
         return -1;
     return pwrite(held->fd, tail.data, tail.length, held->head_length) < 0 ? -1 : 0;
+}
+
+int held_name_process(const struct held *held, pid_t pid, const char *command)
+{
+    return write_tail(held, pid, 0, command);
+}
+
+int held_keep_until(const struct held *held, int64_t until)
+{
+    return write_tail(held, 0, until, "gpuset hold");
 }
 
 void held_withdraw(struct held *held, const struct ledger *ledger)
@@ -129,6 +139,11 @@ int held_lend(const struct held *held, const struct ledger *ledger)
 bool held_is_lent(const struct held *held)
 {
     return is_locked_before(held->fd, WATCHER_BYTES);
+}
+
+bool held_is_watched(const struct held *held)
+{
+    return record_is_locked(held->fd) && !held_is_lent(held);
 }
 
 int watcher_lock(const struct ledger *ledger, const char *id, enum watcher_kind kind)

@@ -19,6 +19,8 @@ int held_publish(struct held *held, const struct ledger *ledger, const struct le
                  struct error *err);
 /* From now on that process keeps the lease alive, with or without the lock. */
 int held_name_process(const struct held *held, pid_t pid, const char *command);
+/* From now on the lease lasts until that moment, with no process. */
+int held_keep_until(const struct held *held, int64_t until);
 /* Ends the lease now. */
 void held_withdraw(struct held *held, const struct ledger *ledger);
 /* Lets go of it: the lease lasts for as long as its process or a lent lock does. */
@@ -30,6 +32,7 @@ enum held_fate held_fate(const struct held *held);
 /* A second lock, for a task to inherit while we keep the first. Returns its descriptor. */
 int held_lend(const struct held *held, const struct ledger *ledger);
 bool held_is_lent(const struct held *held);
+bool held_is_watched(const struct held *held);
 
 /* A watcher has a lock of its own on the lease. They clean up in this order. */
 enum watcher_kind { WATCHER_MPS, WATCHER_SLICE, WATCHER_KINDS };

@@ -12,7 +12,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/random.h>
+#include <sys/stat.h>
 
+#define TORN_RECORD_AGE (60 * SECOND)
 enum { RECORD_VERSION = 1, MOST_PARTS = 1 << 20 };
 
 /* No vowels, so that an id spells nothing and no shell or YAML reads it as a word or number. */
@@ -74,12 +76,8 @@ bool parse_waiter_file_name(const char *name, struct queue_entry *entry)
 static const char *pid_space(void)
 {
     static char space[80];
-    if (!space[0]) {
-        char boot[48];
-        read_small_file("/proc/sys/kernel/random/boot_id", boot, sizeof boot);
-        boot[strcspn(boot, "\n")] = '\0';
-        snprintf(space, sizeof space, "%s/%" PRId64, boot, own_pid_namespace());
-    }
+    if (!space[0])
+        snprintf(space, sizeof space, "%s/%" PRId64, boot_id(), own_pid_namespace());
     return space;
 }
 
@@ -103,12 +101,14 @@ void text_add_record_head(struct text *text, const struct lease *lease)
         text_add_pair(text, "profile", holding->profile);
         text_add_number_pair(text, "parts", holding->parts > 1 ? holding->parts : 0);
         text_add_number_pair(text, "busy", holding->was_busy);
+        text_add_number_pair(text, "cutting", holding->for_cutting);
     }
     text_add(text, "end=head\n");
 }
 
-void text_add_record_tail(struct text *text, pid_t pid, const char *command)
+void text_add_record_tail(struct text *text, pid_t pid, int64_t until, const char *command)
 {
+    text_add_number_pair(text, "until", until);
     text_add_number_pair(text, "pid", pid);
     text_add_number_pair(text, "seen", clock_now());
     text_add_pair(text, "command", command);
@@ -139,6 +139,8 @@ static bool parse_holding(struct lease *lease, const char *key, const char *valu
         parse_int(value, 1, MOST_PARTS, &last->parts);
     else if (same_string(key, "busy"))
         last->was_busy = true;
+    else if (same_string(key, "cutting"))
+        last->for_cutting = true;
     return true;
 }
 
@@ -174,6 +176,8 @@ static bool parse_tail_line(struct lease *lease, const char *key, const char *va
 {
     if (same_string(key, "pid"))
         parse_int(value, 1, INT_MAX, &lease->pid);
+    else if (same_string(key, "until"))
+        parse_integer(value, 0, FOREVER, &lease->until);
     else if (same_string(key, "seen"))
         parse_integer(value, 0, FOREVER, &lease->pid_seen);
     else if (same_string(key, "command"))
@@ -184,20 +188,29 @@ static bool parse_tail_line(struct lease *lease, const char *key, const char *va
 int record_parse(char *text, struct lease *lease)
 {
     int version = pairs_version(&text, "gpuset-lease"), ends = 0;
-    bool our_space = false, kept = true;
+    bool our_boot = false, our_space = false, kept = true;
     for (const char *key, *value; version && kept && ends < 2 && next_pair(&text, &key, &value);) {
-        if (same_string(key, "end"))
+        if (same_string(key, "end")) {
             ends++;
-        else if (same_string(key, "space"))
+        } else if (same_string(key, "space")) {
+            our_boot = starts_with(value, boot_id());
             our_space = same_string(value, pid_space());
-        else
+        } else {
             kept = (ends ? parse_tail_line : parse_head_line)(lease, key, value);
+        }
     }
     if (!our_space)
         lease->pid = 0;
+    if (!our_boot)
+        lease->until = 0;
     /* A later version may book in ways that we cannot add up, so its devices count as taken. */
     if (version > RECORD_VERSION)
         lease->booking = (struct booking){0};
     errno = kept ? EINVAL : ENOMEM;
     return kept && ends ? 0 : -1;
+}
+
+bool is_long_torn(const struct stat *file)
+{
+    return file->st_mtime < (clock_wall() - TORN_RECORD_AGE) / SECOND;
 }

@@ -21,6 +21,9 @@ const char *parse_lease_file_name(const char *name);
 bool parse_waiter_file_name(const char *name, struct queue_entry *entry);
 
 void text_add_record_head(struct text *text, const struct lease *lease);
-void text_add_record_tail(struct text *text, pid_t pid, const char *command);
+void text_add_record_tail(struct text *text, pid_t pid, int64_t until, const char *command);
 /* Takes the text apart in place. Returns -1 with EINVAL unless the head is whole, or ENOMEM. */
 int record_parse(char *text, struct lease *lease);
+/* Is a record that is not whole too old to be still being written? */
+struct stat;
+bool is_long_torn(const struct stat *file);

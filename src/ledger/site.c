@@ -10,7 +10,10 @@ int site_open(struct site *site, unsigned wanted, bool create_ledger, struct err
                       .fresh = true};
     if (!site->observer.machine)
         return FAIL_NO_MEMORY(err);
-    if (observer_look(&site->observer, err) < 0 ||
+    char path[PATH_MAX];
+    site->observer.policy = &site->policy;
+    if (policy_read(&site->policy, policy_path(path), err) < 0 ||
+        observer_look(&site->observer, err) < 0 ||
         grant_read(&site->grant, site->observer.machine, err) < 0)
         return -1;
     return ledger_open(&site->ledger, create_ledger, err);

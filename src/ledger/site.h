@@ -7,6 +7,7 @@
 
 struct site {
     struct observer observer;
+    struct policy policy;
     struct grant grant;
     struct ledger ledger;
     bool fresh; /* the snapshot is new enough to hand out devices by */

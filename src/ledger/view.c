@@ -12,9 +12,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* By then a record with no whole head is no longer being written. */
-#define TORN_RECORD_AGE (60 * SECOND)
-
 static int cannot_read(const struct ledger *ledger, struct error *err)
 {
     return FAIL(err, errno, "cannot read the ledger %s: %s", ledger->path, strerror(errno));
@@ -46,7 +43,7 @@ static int read_record(const struct ledger *ledger, const char *name, struct lea
     if (record_parse(text, lease) < 0) {
         int code = errno;
         lease_free(lease);
-        if (code == EINVAL && !locked && file.st_mtime < (clock_wall() - TORN_RECORD_AGE) / SECOND)
+        if (code == EINVAL && !locked && is_long_torn(&file))
             clear_if_ours(ledger, name, file.st_uid);
         errno = code;
         return code == EINVAL ? 0 : -1;
@@ -92,7 +89,8 @@ static int add_lease(struct view *view, const struct ledger *ledger, const char 
     if (found <= 0)
         return found;
     copy_string(lease.id, sizeof lease.id, id);
-    lease.alive = lease.locked || process_lives(lease.pid, lease.pid_seen);
+    lease.alive =
+        lease.locked || clock_now() < lease.until || process_lives(lease.pid, lease.pid_seen);
     struct lease *added = ARRAY_PUSH(view->leases, view->lease_count);
     if (!added) {
         lease_free(&lease);

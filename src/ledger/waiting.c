@@ -30,8 +30,8 @@ static bool watch_lease(const struct claim *claim, const struct lease *lease)
     const struct ledger *ledger = &claim->site->ledger;
     const struct view *view = &claim->view;
     if (!lease->locked && !process_lives(lease->pid, lease->pid_seen)) {
-        if (has_nested_lease(view, lease))
-            return true; /* they are watched in their own right */
+        if (has_nested_lease(view, lease) || clock_now() < lease->until)
+            return true; /* they are watched in their own right, and a hold by the clock */
         for (size_t i = 0; i < view->queue_count; i++)
             if (same_string(view->queue[i].parent, lease->id))
                 return false;
@@ -41,8 +41,18 @@ static bool watch_lease(const struct claim *claim, const struct lease *lease)
     return watch_record(ledger, name, lease);
 }
 
+/* Any slice may be in the way of one that is yet to be cut, also one that we have not seen. */
+static bool is_in_the_way(const struct claim *claim, const struct lease *lease)
+{
+    const struct machine *machine = claim->site->observer.machine;
+    const struct device_list *candidates = &claim->need.candidates;
+    bool may_cut = machine->devices[candidates->at[candidates->count - 1]].is_uncut;
+    return waiter_competes(lease, machine, candidates) ||
+           (may_cut && lease->holding_count && lease->holdings[0].profile[0]);
+}
+
 /* Every lease in the way, and all that is nested in it. */
-static bool watch_leases(const struct claim *claim)
+static bool watch_leases(const struct claim *claim, int64_t *interval)
 {
     const struct view *view = &claim->view;
     const struct lease *parent = view_find(view, claim->self.parent);
@@ -51,9 +61,11 @@ static bool watch_leases(const struct claim *claim)
         const struct lease *sibling = &view->leases[i];
         while (sibling && sibling->above != parent)
             sibling = sibling->above;
-        if (view->leases[i].alive && sibling &&
-            waiter_competes(sibling, claim->site->observer.machine, &claim->need.candidates))
-            watched &= watch_lease(claim, &view->leases[i]);
+        if (!view->leases[i].alive || !sibling || !is_in_the_way(claim, sibling))
+            continue;
+        int64_t held_for = view->leases[i].until - clock_now();
+        *interval = held_for > 0 ? earlier(*interval, held_for) : *interval;
+        watched &= watch_lease(claim, &view->leases[i]);
     }
     return watched;
 }
@@ -89,16 +101,17 @@ void claim_arrange_waking(struct claim *claim, struct prospects prospects)
         else if (prospects.room)
             interval = SECOND;
         else
-            watched &= watch_leases(claim);
+            watched &= watch_leases(claim, &interval);
     } else {
         if (claim->shadow)
             ring_followers(ledger, &claim->view, &claim->self, FRONT_ROWS - 1);
         claim->shadow = 0;
-        watched &= watch_leases(claim);
+        watched &= watch_leases(claim, &interval);
         for (size_t i = 0; prospects.hopeful && i < ahead->count && i < FRONT_ROWS; i++)
             watched &= watch_waiter(ledger, &ahead->waiters[i]);
         if (prospects.hopeful)
-            interval = next_poll(claim); /* nothing signals the end of outside use */
+            interval =
+                earlier(interval, next_poll(claim)); /* nothing signals the end of outside use */
     }
     if (!prospects.hopeful)
         claim->poll_interval = 0;
@@ -136,11 +149,16 @@ void text_add_obstacles(struct text *text, const struct claim *claim)
     struct tenancy tenancy;
     if (tenancy_read(&tenancy, machine, &claim->view, &claim->site->ledger, NULL) < 0)
         return;
-    struct device_list leased = {0}, full = {0}, busy = {0}, promised = {0};
+    struct device_list leased = {0}, full = {0}, busy = {0}, promised = {0}, crowded = {0};
     AUTO_TEXT struct text why_busy = {0};
     for (int i = 0; i < need->candidates.count; i++) {
         int position = need->candidates.at[i];
         const struct device *device = &machine->devices[position];
+        if (device->is_uncut) {
+            if (device->cut_cost < 0)
+                list_add(&crowded, device->gpu);
+            continue;
+        }
         struct load load = load_of(&tenancy, position, view_find(&claim->view, claim->self.parent));
         if (load.state == STATE_BUSY && busy.count == 0)
             text_add_reason(&why_busy, device, &load);
@@ -158,6 +176,7 @@ void text_add_obstacles(struct text *text, const struct claim *claim)
     add_group(text, machine, &full, "short of room");
     add_group(text, machine, &busy,
               busy.count == 1 ? text_string(&why_busy) : "used outside gpuset");
+    add_group(text, machine, &crowded, "too full to cut another slice from");
     add_group(text, machine, &promised, "kept for an earlier request");
     if (text->length == 0)
         text_add(text, "an earlier request comes first");

@@ -141,10 +141,8 @@ static bool strays_from_job(const struct machine *machine, const struct device_l
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         if (getenv(lists[i]) && cpus_parse(getenv(lists[i]), &listed))
             CPU_OR(&owned, &owned, &listed);
-    for (int i = 0; i < machine->device_count; i++)
-        if (is_partitioned(&machine->devices[i]))
-            return false;
-    if (!mask->by_index || !allocated || allocated >= order->count || CPU_COUNT(&owned) == 0)
+    if (has_partitioned_gpu(machine) || !mask->by_index || !allocated ||
+        allocated >= order->count || CPU_COUNT(&owned) == 0)
         return false;
     for (int i = 0; i < mask->named.count; i++)
         if (!CPU_ISSET(list_position(order, mask->named.at[i]), &owned))

@@ -60,6 +60,19 @@ bool is_partitioned(const struct device *device)
     return !device->is_slice && device->mig_mode == 1;
 }
 
+bool has_partitioned_gpu(const struct machine *machine)
+{
+    for (int i = 0; i < machine->device_count; i++)
+        if (is_partitioned(&machine->devices[i]))
+            return true;
+    return false;
+}
+
+const struct grid *grid_of(const struct machine *machine, int device)
+{
+    return &machine->grids[machine->devices[device].index];
+}
+
 void list_add_expanded(struct device_list *list, const struct machine *machine, int device)
 {
     if (!is_partitioned(&machine->devices[device]))

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "machine/grid.h"
 
 #include <sched.h>
 #include <stdint.h>
@@ -14,7 +15,6 @@ enum {
     MOST_DEVICES = MOST_GPUS * 8,
     MOST_PROCESSES = 4096,
     UUID_SIZE = 96,
-    PROFILE_SIZE = 32,
 };
 
 enum health { HEALTH_OK, HEALTH_LOST, HEALTH_RESET_REQUIRED, HEALTH_NO_PERMISSION };
@@ -28,8 +28,11 @@ struct device {
     char profile[PROFILE_SIZE]; /* empty for a GPU */
     char pci[24];               /* as sysfs writes it */
     bool is_slice;
-    int gpu;   /* the position of its GPU in `devices`: its own, for a GPU */
-    int index; /* nvidia-smi's number for that GPU */
+    bool excluded; /* by the site file */
+    bool is_uncut; /* see place/mig/uncut.h; these come after all others */
+    int cut_cost;  /* the room that cutting it takes; -1 until other slices have gone */
+    int gpu;       /* the position of its GPU in `devices`: its own, for a GPU */
+    int index;     /* nvidia-smi's number for that GPU */
     int minor, gpu_instance, compute_instance;
     int capability; /* 86 for 8.6 */
     int utilization, mig_mode, display;
@@ -61,10 +64,12 @@ struct machine {
     char driver[80];
     int cuda_version; /* 13020 for 13.2 */
     int gpu_count, device_count, process_count;
+    int64_t busy_memory; /* more than this with no owner makes a device busy; 0 for the usual */
     bool has_links;
     struct link links[MOST_GPUS][MOST_GPUS]; /* by index */
     struct device devices[MOST_DEVICES];     /* each GPU, then its slices */
     struct gpu_process processes[MOST_PROCESSES];
+    struct grid grids[MOST_GPUS]; /* by index, with OBSERVE_GRIDS */
 };
 
 /* Positions in `devices`, in an order that matters. */
@@ -88,6 +93,8 @@ int machine_find(const struct machine *machine, const char *uuid);
 /* Adds a partitioned GPU's slices, or any other device itself. */
 void list_add_expanded(struct device_list *list, const struct machine *machine, int device);
 bool is_partitioned(const struct device *device);
+bool has_partitioned_gpu(const struct machine *machine);
+const struct grid *grid_of(const struct machine *machine, int device);
 /* Is the driver at least this version? An unknown one counts as new. */
 bool driver_at_least(const struct machine *machine, int major, int minor);
 /* More than one model, which CUDA numbers fastest first unless told otherwise. */

@@ -8,6 +8,7 @@
 
 enum nv_code {
     NV_SUCCESS = 0,
+    NV_ERROR_INVALID_ARGUMENT = 2,
     NV_ERROR_NOT_SUPPORTED = 3,
     NV_ERROR_NO_PERMISSION = 4,
     NV_ERROR_NOT_FOUND = 6,
@@ -19,6 +20,8 @@ enum nv_code {
     NV_ERROR_RESET_REQUIRED = 16,
     NV_ERROR_OPERATING_SYSTEM = 17,
     NV_ERROR_LIB_RM_VERSION_MISMATCH = 18,
+    NV_ERROR_IN_USE = 19,
+    NV_ERROR_INSUFFICIENT_RESOURCES = 23,
     NV_ERROR_UNKNOWN = 999,
 };
 
@@ -26,7 +29,15 @@ enum {
     NV_COMPUTEMODE_DEFAULT = 0,
     NV_COMPUTEMODE_PROHIBITED = 2,
     NV_COMPUTEMODE_EXCLUSIVE_PROCESS = 3,
+    NV_DEVICE_MIG_DISABLE = 0,
     NV_DEVICE_MIG_ENABLE = 1,
+    NV_GPU_INSTANCE_PROFILE_1_SLICE_REV1 = 7,
+    NV_GPU_INSTANCE_PROFILE_1_SLICE_REV2 = 9,
+    NV_GPU_INSTANCE_PROFILE_1_SLICE_GFX = 10,
+    NV_GPU_INSTANCE_PROFILE_1_SLICE_NO_ME = 13,
+    NV_GPU_INSTANCE_PROFILE_1_SLICE_ALL_ME = 15,
+    NV_COMPUTE_INSTANCE_PROFILE_COUNT = 8,
+    NV_COMPUTE_INSTANCE_ENGINE_PROFILE_SHARED = 0,
     NV_FEATURE_ENABLED = 1,
     NV_NVLINK_MAX_LINKS = 18,
     NV_P2P_CAPS_INDEX_NVLINK = 2,
@@ -40,9 +51,12 @@ enum {
 
 #define NV_VALUE_NOT_AVAILABLE (~0ULL)
 #define NV_MEMORY_V2 (sizeof(struct nv_memory_v2) | 2U << 24)
+#define NV_PROFILE_V2 (sizeof(struct nv_profile_v2) | 2U << 24)
 #define NV_FABRIC_V2 (sizeof(struct nv_fabric_v2) | 2U << 24)
 
 typedef struct nv_device *nv_device;
+typedef struct nv_gpu_instance *nv_gpu_instance;
+typedef struct nv_compute_instance *nv_compute_instance;
 
 struct nv_memory {
     unsigned long long total, free, used;
@@ -93,6 +107,35 @@ struct nv_field {
     } value;
 };
 
+struct nv_placement {
+    unsigned start, size;
+};
+
+struct nv_profile {
+    unsigned id, isP2pSupported, sliceCount, instanceCount, multiprocessorCount, copyEngineCount;
+    unsigned decoderCount, encoderCount, jpegCount, ofaCount;
+    unsigned long long memorySizeMB;
+};
+
+struct nv_profile_v2 {
+    unsigned version;
+    unsigned id, isP2pSupported, sliceCount, instanceCount, multiprocessorCount, copyEngineCount;
+    unsigned decoderCount, encoderCount, jpegCount, ofaCount;
+    unsigned long long memorySizeMB;
+    char name[96];
+};
+
+struct nv_compute_profile {
+    unsigned id, sliceCount, instanceCount, multiprocessorCount, sharedCopyEngineCount;
+    unsigned sharedDecoderCount, sharedEncoderCount, sharedJpegCount, sharedOfaCount;
+};
+
+struct nv_gpu_instance_info {
+    nv_device device;
+    unsigned id, profileId;
+    struct nv_placement placement;
+};
+
 /* X(name without "nvml", required, parameters). The process lists are the _v2 ones because _v3
  * changed its entry size in the middle of release 535. */
 #define NV_FUNCTIONS(X)                                                                            \
@@ -124,6 +167,23 @@ struct nv_field {
     X(DeviceGetMigDeviceHandleByIndex, false, (nv_device, unsigned, nv_device *))                  \
     X(DeviceGetGpuInstanceId, false, (nv_device, unsigned *))                                      \
     X(DeviceGetComputeInstanceId, false, (nv_device, unsigned *))                                  \
+    X(DeviceSetMigMode, false, (nv_device, unsigned, int *))                                       \
+    X(DeviceGetGpuInstanceProfileInfo, false, (nv_device, unsigned, struct nv_profile *))          \
+    X(DeviceGetGpuInstanceProfileInfoV, false, (nv_device, unsigned, struct nv_profile_v2 *))      \
+    X(DeviceGetGpuInstancePossiblePlacements_v2, false,                                            \
+      (nv_device, unsigned, struct nv_placement *, unsigned *))                                    \
+    X(DeviceGetGpuInstances, false, (nv_device, unsigned, nv_gpu_instance *, unsigned *))          \
+    X(DeviceGetGpuInstanceById, false, (nv_device, unsigned, nv_gpu_instance *))                   \
+    X(DeviceCreateGpuInstanceWithPlacement, false,                                                 \
+      (nv_device, unsigned, const struct nv_placement *, nv_gpu_instance *))                       \
+    X(GpuInstanceGetInfo, false, (nv_gpu_instance, struct nv_gpu_instance_info *))                 \
+    X(GpuInstanceDestroy, false, (nv_gpu_instance))                                                \
+    X(GpuInstanceGetComputeInstanceProfileInfo, false,                                             \
+      (nv_gpu_instance, unsigned, unsigned, struct nv_compute_profile *))                          \
+    X(GpuInstanceCreateComputeInstance, false, (nv_gpu_instance, unsigned, nv_compute_instance *)) \
+    X(GpuInstanceGetComputeInstanceById, false,                                                    \
+      (nv_gpu_instance, unsigned, nv_compute_instance *))                                          \
+    X(ComputeInstanceDestroy, false, (nv_compute_instance))                                        \
     X(DeviceGetTopologyCommonAncestor, false, (nv_device, nv_device, unsigned *))                  \
     X(DeviceGetP2PStatus, false, (nv_device, nv_device, unsigned, unsigned *))                     \
     X(DeviceGetNvLinkState, false, (nv_device, unsigned, unsigned *))                              \

@@ -224,6 +224,11 @@ static int read_machine(struct observer *observer, struct error *err)
             return -1;
     if (observer->wanted & OBSERVE_LINKS)
         observe_links(observer);
+    for (int i = 0; observer->wanted & OBSERVE_GRIDS && i < machine->device_count; i++)
+        if (!machine->devices[i].is_slice)
+            observe_grid(observer, i);
+    if (observer->policy)
+        policy_apply(observer->policy, machine);
     return 0;
 }
 
@@ -245,6 +250,19 @@ int observer_look_at(struct observer *observer, int device, struct error *err)
     int result = read_state(observer, device, err);
     watchdog_disarm();
     return result;
+}
+
+bool observer_still_sees(struct observer *observer, int position)
+{
+    const struct device *slice = &observer->machine->devices[position];
+    struct device now = *slice;
+    if (!observer->nvml.started)
+        return true;
+    watchdog_arm();
+    name_slice(&observer->nvml, observer->handles[position],
+               &observer->machine->devices[slice->gpu], &now);
+    watchdog_disarm();
+    return same_string(now.uuid, slice->uuid) && same_string(now.profile, slice->profile);
 }
 
 void observer_close(struct observer *observer)

@@ -44,6 +44,8 @@ static bool is_better_alone(const struct machine *machine, const struct need *ne
 {
     const struct device *a = &machine->devices[first], *b = &machine->devices[second];
     const struct load *on_a = &loads[first], *on_b = &loads[second];
+    if (a->is_uncut || b->is_uncut)
+        return a->is_uncut == b->is_uncut ? a->cut_cost < b->cut_cost : b->is_uncut;
     if ((on_a->leases > 0) != (on_b->leases > 0))
         return on_a->leases > 0;
     if (on_a->leases)

@@ -26,8 +26,9 @@ static int match_uuid(const struct machine *machine, const char *prefix, int *fo
     int matches = 0;
     for (int i = 0; i < machine->device_count; i++) {
         const char *uuid = machine->devices[i].uuid;
-        if (uuid[0] && ((length > kind && strncasecmp(uuid, prefix, length) == 0) ||
-                        (length >= 4 && strncasecmp(uuid + kind, prefix, length) == 0))) {
+        if (uuid[0] && !machine->devices[i].is_uncut &&
+            ((length > kind && strncasecmp(uuid, prefix, length) == 0) ||
+             (length >= 4 && strncasecmp(uuid + kind, prefix, length) == 0))) {
             *found = i;
             matches++;
         }
@@ -100,4 +101,22 @@ int device_names_parse(const struct machine *machine, const char *names, struct 
         names += length;
     }
     return list->count ? 0 : FAIL(err, EINVAL, "the list of devices is empty; write it like 0,2-3");
+}
+
+int gpu_names_parse(const struct machine *machine, const char *names, struct device_list *gpus,
+                    struct error *err)
+{
+    struct device_list named = {0};
+    gpus->count = 0;
+    bool all = !names || same_string(names, "all");
+    if (machine->gpu_count == 0)
+        return FAIL(err, ENODEV,
+                    "the driver shows no GPU to this process; check that the job or container "
+                    "has one");
+    if (!all && device_names_parse(machine, names, &named, err) < 0)
+        return -1;
+    for (int i = 0; i < machine->device_count; i++)
+        if (all || list_has(&named, i))
+            list_add(gpus, machine->devices[i].gpu);
+    return 0;
 }

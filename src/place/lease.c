@@ -9,9 +9,9 @@ bool is_whole(const struct booking *booking)
 
 struct holding holding_of(const struct device *device, int parts)
 {
-    struct holding holding = {.parts = parts};
+    struct holding holding = {.parts = parts, .for_cutting = device->is_uncut};
     copy_string(holding.uuid, sizeof holding.uuid, device->uuid);
-    copy_string(holding.profile, sizeof holding.profile, device->profile);
+    copy_string(holding.profile, sizeof holding.profile, device->is_uncut ? "" : device->profile);
     return holding;
 }
 

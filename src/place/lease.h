@@ -16,6 +16,7 @@ struct holding {
     char uuid[UUID_SIZE];
     char profile[PROFILE_SIZE]; /* a UUID can come back as another kind of slice */
     int parts;                  /* how many of the lease's bookings are on this device */
+    bool for_cutting;           /* the GPU stands for slices yet to be made on it */
     bool was_busy;              /* a waiter found it used outside gpuset on arrival */
 };
 
@@ -30,6 +31,7 @@ struct lease {
     size_t holding_count;
     int wanted; /* how many of those a waiter needs */
     int64_t since;
+    int64_t until; /* of gpuset hold: it lives so long with no process at all */
     char *note, *command;
     pid_t pid;        /* 0 if it means nothing here: another boot or PID namespace */
     int64_t pid_seen; /* when the pid was known to be the command's */

@@ -2,9 +2,8 @@
 
 #include "base/scope.h"
 #include "base/units.h"
+#include "machine/policy.h"
 
-/* A desktop stays below this, and so does the driver's own share on releases before 510. */
-#define MOST_IDLE_MEMORY GIB
 /* An idle server has 25 to 60 MiB. Before Volta its clients' memory is charged to it. */
 #define MOST_IDLE_MPS_SERVER (128 * MIB)
 #define MOST_BYTES (INT64_C(1) << 48)
@@ -28,6 +27,8 @@ const char *why_unusable(const struct device *device)
     case HEALTH_OK:
         break;
     }
+    if (device->excluded)
+        return "the administrator has excluded it, in " POLICY_FILE;
     return device->compute_mode == MODE_PROHIBITED ? "its compute mode is prohibited" : NULL;
 }
 
@@ -159,9 +160,10 @@ static void weigh_outside(const struct tenancy *tenancy, int position, struct lo
     }
     ownerless = known(ownerless);
     int64_t unexplained = known(ownerless - unseen_bookings);
-    load->used_outside = load->outsider || load->outside + unexplained > MOST_IDLE_MEMORY;
+    int64_t most_idle = machine->busy_memory ? machine->busy_memory : USUAL_BUSY_MEMORY;
+    load->used_outside = load->outsider || load->outside + unexplained > most_idle;
     /* What an idle device could have had anyway is not credited to a booking. */
-    int64_t idle = ownerless < MOST_IDLE_MEMORY ? ownerless : MOST_IDLE_MEMORY;
+    int64_t idle = ownerless < most_idle ? ownerless : most_idle;
     load->outside += unexplained > idle ? unexplained : idle;
 }
 
@@ -175,9 +177,13 @@ struct load load_of(const struct tenancy *tenancy, int position, const struct le
     int64_t capacity = known(own_memory(tenancy->machine, device) - load.outside);
     load.capacity = allowance(parent, device, capacity);
 
-    bool whole = false;
+    /* Only a fresh look can tell that there is no room to cut. */
+    bool whole = device->is_uncut && device->cut_cost < 0 && tenancy->owners;
     for (size_t i = 0; i < tenancy->lease_count; i++) {
         const struct lease *lease = &tenancy->leases[i];
+        if (device->is_slice && !parent &&
+            holds(lease, NULL, &tenancy->machine->devices[device->gpu]))
+            load.changing_since = lease->since + 1;
         if (!holds(lease, parent, device))
             continue;
         int64_t booked = allowance(lease, device, capacity);
@@ -191,12 +197,12 @@ struct load load_of(const struct tenancy *tenancy, int position, const struct le
                  (device->compute_mode == MODE_EXCLUSIVE && !load.behind_mps &&
                   !party_includes(tenancy->party, lease, tenancy->machine, position));
     }
-    load.state = why_unusable(device)     ? STATE_UNUSABLE
-                 : is_partitioned(device) ? STATE_PARTITIONED
-                 : whole                  ? STATE_LEASED
-                 : load.used_outside      ? STATE_BUSY
-                 : load.leases            ? STATE_SHARED
-                                          : STATE_FREE;
+    load.state = why_unusable(device)           ? STATE_UNUSABLE
+                 : is_partitioned(device)       ? STATE_PARTITIONED
+                 : whole || load.changing_since ? STATE_LEASED
+                 : load.used_outside            ? STATE_BUSY
+                 : load.leases                  ? STATE_SHARED
+                                                : STATE_FREE;
     return load;
 }
 

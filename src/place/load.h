@@ -27,6 +27,7 @@ struct tenancy {
 struct load {
     enum state state;
     int leases;
+    int64_t changing_since; /* if not 0, the layout of its GPU is locked */
     bool behind_mps; /* the parent's server takes the place of its processes in exclusive mode */
     int mps_room;    /* how many more clients a server would take */
     bool used_outside;

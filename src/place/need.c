@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "place/device_names.h"
 #include "place/load.h"
+#include "place/mig/layout.h"
 
 #include <fnmatch.h>
 #include <string.h>
@@ -139,23 +140,49 @@ static bool may_use_whole_gpu(const struct sieve *sieve, const struct device_lis
     return false;
 }
 
+static void add_why_not_cut(struct text *text, const struct sieve *sieve)
+{
+    const char *name = sieve->request->mig;
+    const struct grid *offering = NULL, *other = NULL;
+    for (int i = 0; i < sieve->machine->device_count; i++) {
+        const struct grid *grid = grid_of(sieve->machine, i);
+        if (!is_partitioned(&sieve->machine->devices[i]) ||
+            check_bounds(sieve, i, NULL) != ACCEPTED)
+            continue;
+        *(same_string(name, "any") || grid_find_profile(grid, name) >= 0 ? &offering : &other) =
+            grid;
+    }
+    if (offering && offering->may_manage) {
+        text_add(text, "lasting slices leave no room to cut one, as gpuset mig ls shows");
+    } else if (offering) {
+        text_add(text, "to let you cut one on demand, an administrator can run: sudo gpuset mig "
+                       "delegate GROUP");
+    } else if (other && other->profile_count) {
+        text_add(text, "the profiles that can be cut are ");
+        text_add_profiles(text, other);
+    } else {
+        text_add(text, "leave out --mig, or ask an administrator for: sudo gpuset mig apply -d GPU "
+                       "LAYOUT");
+    }
+}
+
 static int explain_no_slice(const struct sieve *sieve, struct error *err)
 {
     AUTO_TEXT struct text profiles = {0};
     for (int i = 0; i < sieve->machine->device_count; i++) {
         const struct device *device = &sieve->machine->devices[i];
-        if (!device->is_slice || check_bounds(sieve, i, NULL) != ACCEPTED ||
+        if (!device->is_slice || device->is_uncut || check_bounds(sieve, i, NULL) != ACCEPTED ||
             strstr(text_string(&profiles), device->profile))
             continue;
         text_separate(&profiles, ", ");
         text_add(&profiles, device->profile);
     }
+    AUTO_TEXT struct text why = {0};
+    add_why_not_cut(&why, sieve);
     if (profiles.length)
-        return FAIL(err, ENODEV, "there is no %s slice to choose from; the slices here are %s",
-                    sieve->request->mig, profiles.data);
-    return FAIL(err, ENODEV,
-                "there is no MIG slice to use here; leave out --mig, or ask an administrator to "
-                "create one");
+        return FAIL(err, ENODEV, "there is no %s slice to choose from; the slices here are %s; %s",
+                    sieve->request->mig, profiles.data, text_string(&why));
+    return FAIL(err, ENODEV, "there is no MIG slice to use here; %s", text_string(&why));
 }
 
 static int gather_named(struct sieve *sieve, struct need *need, struct error *err)
@@ -312,13 +339,19 @@ void text_add_need(struct text *text, const struct need *need, const struct mach
 {
     bool slices = true;
     for (int i = 0; i < need->candidates.count; i++)
-        slices &= machine->devices[need->candidates.at[i]].is_slice;
+        slices &= machine->devices[need->candidates.at[i]].is_slice ||
+                  is_partitioned(&machine->devices[need->candidates.at[i]]);
     if (need->booking.vram)
         text_printf(text, "%s on ", format_size(need->booking.vram).text);
     else if (need->booking.share)
         text_printf(text, "1/%d of ", need->booking.share);
     const char *kind = slices ? "slice" : "GPU";
-    if (need->count == need->candidates.count) {
+    const struct device *last =
+        need->candidates.count ? &machine->devices[need->candidates.at[need->candidates.count - 1]]
+                               : NULL;
+    if (last && last->is_uncut) {
+        text_printf(text, "%d %s slice%s", need->count, last->profile, plural(need->count));
+    } else if (need->count == need->candidates.count) {
         text_printf(text, "%s%s ", kind, plural(need->count));
         text_add_ids(text, machine, &need->candidates);
     } else {

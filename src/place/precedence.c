@@ -4,7 +4,8 @@ bool waiter_competes(const struct lease *waiter, const struct machine *machine,
                      const struct device_list *devices)
 {
     for (int i = 0; i < devices->count; i++)
-        if (lease_holding(waiter, &machine->devices[devices->at[i]]))
+        if (lease_holding(waiter, &machine->devices[devices->at[i]]) ||
+            lease_holding(waiter, &machine->devices[machine->devices[devices->at[i]].gpu]))
             return true;
     return false;
 }
@@ -33,7 +34,7 @@ bool waiter_is_stalled(const struct lease *waiter, const struct machine *machine
     int hopes = (int)waiter->holding_count;
     for (int i = 0; i < machine->device_count; i++) {
         const struct holding *candidate = lease_holding(waiter, &machine->devices[i]);
-        if (!candidate)
+        if (!candidate || candidate->for_cutting)
             continue;
         const struct load *load = &loads[i];
         bool outside = load->state == STATE_BUSY && (candidate->was_busy || list_has(lasting, i));

@@ -4,7 +4,7 @@
 #include "place/load.h"
 #include "place/need.h"
 
-/* Does the waiter want any of the devices? */
+/* Does the waiter want any of the devices, or room on the GPU of one? */
 bool waiter_competes(const struct lease *waiter, const struct machine *machine,
                      const struct device_list *devices);
 /* Could the waiter take whatever this need could? Then the need has only to wait for it. */

@@ -2,18 +2,12 @@
 # borrows, the linker keeps only the few functions that it calls.
 SHIM := $(BUILD)/lib/gpuset/libgpuset-trace.so
 SHIM_SOURCES := $(wildcard src/shim/*.c src/base/*.c) src/doctor/mask_text.c src/machine/probe.c
-SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/obj/shim/%.o)
-SHIM_COMPILE = $(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -fno-lto -fPIC -fvisibility=hidden \
-	-ffunction-sections -fdata-sections -Isrc
+SHIM_OBJECTS := $(SHIM_SOURCES:%.c=$(BUILD)/obj/pic/%.o)
 
 all: $(SHIM)
 
-$(SHIM_OBJECTS): $(BUILD)/obj/shim/%.o: %.c
-	@mkdir -p $(@D)
-	$(SHIM_COMPILE) -MMD -MP -c -o $@ $<
-
 $(SHIM): $(SHIM_OBJECTS)
 	@mkdir -p $(@D)
-	$(SHIM_COMPILE) $(LDFLAGS) -shared -o $@ $^ -ldl -Wl,-z,defs,--gc-sections
+	$(PIC_COMPILE) $(LDFLAGS) -shared -o $@ $^ -ldl -Wl,-z,defs,--gc-sections
 
 -include $(SHIM_OBJECTS:.o=.d)

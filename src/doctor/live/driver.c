@@ -35,7 +35,8 @@ static void read_fabric(const struct observer *observer, struct nvml_answer *ans
 static void look(void *data)
 {
     struct nvml_answer *answer = data;
-    struct observer observer = {.machine = &answer->machine, .wanted = OBSERVE_DETAILS};
+    struct observer observer = {.machine = &answer->machine,
+                                .wanted = OBSERVE_DETAILS | OBSERVE_GRIDS};
     locate("libnvidia-ml.so.1", answer->call.library);
     if (observer_look(&observer, &answer->call.error) == 0)
         read_fabric(&observer, answer);

@@ -5,6 +5,7 @@
 #include "ledger/owners.h"
 #include "machine/mps_processes.h"
 #include "machine/nvml_api.h"
+#include "machine/policy.h"
 #include "machine/probe.h"
 
 #include <limits.h>
@@ -94,6 +95,8 @@ struct live_facts {
     struct cuda_answer cuda;
     struct device_list fastest_first; /* CUDA's default order; empty if unknown */
     struct host host;
+    struct policy policy;
+    struct error policy_error; /* if its code is not 0 */
     struct ledger ledger;
     struct ledger_folder folder;
     struct view view;

@@ -63,6 +63,9 @@ static int gather(struct live_facts *live, pid_t pid, int64_t limit, struct erro
 {
     read_shell(&live->shell);
     ask_nvml(&live->nvml, limit);
+    char path[PATH_MAX];
+    if (policy_read(&live->policy, policy_path(path), &live->policy_error) == 0)
+        policy_apply(&live->policy, &live->nvml.machine);
     if (!pid) {
         live->subjects = &live->shell;
         live->subject_count = 1;

@@ -79,6 +79,21 @@ static void check_against_daemon(const struct live_facts *live, const struct sub
             subject->mps.mask);
 }
 
+#define FIX_ANY_SLICE                                                                              \
+    "Ask for a slice by its profile, or list the UUIDs as they are now:\n"                         \
+    "  gpuset run --mig any -- COMMAND\n  gpuset ls -o id,name,uuid"
+
+static const char *why_no_slice(const struct machine *machine, const char *entry)
+{
+    if (!starts_with(entry, "MIG-"))
+        return NULL;
+    if (!has_partitioned_gpu(machine))
+        return "names a slice, but no GPU here is in MIG mode (a reboot can turn it off)";
+    if (!starts_with(entry, "MIG-GPU-") && !driver_at_least(machine, 470, 42))
+        return "has a form that drivers before 470 lack (they write MIG-GPU-UUID/GI/CI)";
+    return "names no slice here, and is probably stale: a reboot or a new layout replaces slices";
+}
+
 static void check_entries(const struct live_facts *live, const struct subject *subject,
                           struct findings *findings)
 {
@@ -89,10 +104,14 @@ static void check_entries(const struct live_facts *live, const struct subject *s
     /* A list may be ended on purpose, as in 0,-1. */
     if (!mask.fault || value[mask.fault_start] == '-' || subject->renumbered)
         return;
+    const char *stale =
+        mask.fault == MASK_REPEAT ? NULL : why_no_slice(machine, value + mask.fault_start);
     struct finding *finding =
-        diagnose(findings, FIX_NAME_WHAT_EXISTS, "in the mask of %s, '%.*s' %s, so CUDA sees %s",
-                 name_of(live, subject).text, (int)mask.fault_length, value + mask.fault_start,
+        diagnose(findings, stale ? FIX_ANY_SLICE : FIX_NAME_WHAT_EXISTS,
+                 "in the mask of %s, '%.*s' %s, so CUDA sees %s", name_of(live, subject).text,
+                 (int)mask.fault_length, value + mask.fault_start,
                  mask.fault == MASK_REPEAT ? "repeats an entry"
+                 : stale                   ? stale
                  : mask.by_index           ? "names no GPU here"
                                            : "names no device here, or more than one",
                  mask.named.count ? "only the entries before it" : "no GPU");
@@ -184,8 +203,11 @@ static void check_empty_gpu(const void *facts, struct findings *findings)
                  "to run on there: GPU ");
     text_add_ids(&finding->message, machine, &empty);
     for (int i = 0; i < empty.count; i++)
-        testify(finding, "%s: MIG mode enabled, 0 instances",
-                device_name(&machine->devices[empty.at[i]]).text);
+        testify(finding, "%s: MIG mode enabled, %s",
+                device_name(&machine->devices[empty.at[i]]).text,
+                grid_of(machine, empty.at[i])->instances.count
+                    ? "with GPU instances that have no compute instance"
+                    : "0 instances");
     if (!cuda_code(live))
         finding->severity = SEVERITY_WARNING;
 }

@@ -245,7 +245,7 @@ static void check_mps_logs(const void *facts, struct findings *findings)
         size_t length = strlen(mps->logs);
         bool same = !expected || (starts_with(expected, mps->logs) &&
                                   !expected[length + strspn(expected + length, "/")]);
-        if (!length || (mps->writes_logs && same))
+        if (!length || (mps->writes_logs && same) || (!expected && is_about_shell(live)))
             continue;
         struct finding *finding = diagnose(
             findings,

@@ -182,6 +182,15 @@ static void check_ledger_opens(const void *facts, struct findings *findings)
             "%s", folder->error.text);
 }
 
+static void check_site_file(const void *facts, struct findings *findings)
+{
+    const struct error *error = &((const struct live_facts *)facts)->policy_error;
+    if (error->code)
+        testify(diagnose(findings, "Have root correct that line, or remove the file.",
+                         "the site file has a mistake, so gpuset leases nothing"),
+                "%s", error->text);
+}
+
 static void check_ledger_shared(const void *facts, struct findings *findings)
 {
     const struct live_facts *live = facts;
@@ -217,6 +226,7 @@ const struct rule live_shell_rules[] = {
      "gpu-lost gpu-needs-reset mask-invalid mig-no-instance mig-multiple-slices"},
     {"gpu-in-use", SEVERITY_NOTE, check_taken, "device-busy mps-connection"},
     {"ledger-unusable", SEVERITY_WARNING, check_ledger_opens, NULL},
+    {"site-file-invalid", SEVERITY_ERROR, check_site_file, NULL},
     {"ledger-private", SEVERITY_NOTE, check_ledger_shared, NULL},
     {0},
 };

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/units.h"
-#include "control/mps/daemon.h"
+#include "launch/cutting.h"
 #include "launch/each/avoided.h"
 #include "launch/mps_seat.h"
 #include "ledger/watch.h"
@@ -145,7 +145,7 @@ static int claim_slot(struct pool *pool, struct error *err)
     struct site *site = &pool->site;
     site->fresh = site->fresh && clock_now() - pool->looked < STILL_FRESH;
     bool was_fresh = site->fresh;
-    enum claim_result result = claim_try(&pool->claim, err);
+    enum claim_result result = claim_and_cut(&pool->claim, err);
     if (site->fresh && !was_fresh)
         pool->looked = clock_now();
     pool->waiting = result == CLAIM_WAITING;
@@ -373,7 +373,7 @@ struct crew *pool_open(const struct pool_settings *settings, struct listener *li
         pool_free(&pool->crew);
         return NULL;
     }
-    pool->site.fresh = !mps_tidy(&pool->site.ledger);
+    site_tidy(&pool->site);
     pool->looked = pool->idle_since = clock_now();
     struct claim *claim = &pool->claim;
     claim_prepare(claim, &pool->site, request);

@@ -200,7 +200,7 @@ bool slot_is_reusable(const struct slot *slot, struct site *site, const char *ow
 
 void slot_close(struct slot *slot, const struct ledger *ledger)
 {
-    if (slot->has_run || slot->seat.mps.folder[0])
+    if (slot->has_run || held_is_watched(&slot->seat.lease))
         held_leave(&slot->seat.lease);
     else
         held_withdraw(&slot->seat.lease, ledger);

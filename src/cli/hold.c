@@ -1,0 +1,91 @@
+/* gpuset hold: a lease with no command, which lasts for a time. */
+#include "base/clock.h"
+#include "cli/acquire.h"
+#include "cli/announce.h"
+#include "cli/commands.h"
+#include "cli/driver_deadline.h"
+#include "cli/output.h"
+#include "launch/cutting.h"
+
+#include <stdio.h>
+#include <string.h>
+
+enum { FOR = OPTION_OF_COMMAND };
+
+static const struct option_row hold_options[] = {
+    {FOR, "for", "DURATION", "how long to keep the lease, such as 2h"},
+    {0},
+};
+
+static const struct usage usage = {
+    .command = "hold",
+    .arguments = "--for DURATION [OPTIONS]",
+    .summary = "Reserve devices without a command, and print the lease. It survives logout, and\n"
+               "ends at gpuset release or when its time is up, but never under a running command.",
+    .tables = {hold_options, request_options},
+    .examples = "  lease=$(gpuset hold --for 2h --note notebook)\n"
+                "  gpuset run --lease \"$lease\" -- jupyter lab\n"
+                "  gpuset release \"$lease\"\n",
+    .error_status = EXIT_CANNOT_LAUNCH,
+};
+
+struct hold_settings {
+    struct launch_settings launch;
+    int64_t duration;
+};
+
+static int take_option(int key, const char *value, void *context, struct error *err)
+{
+    struct hold_settings *settings = context;
+    if (key == FOR)
+        return parse_duration(value, &settings->duration, err);
+    return is_option_of_command_run(key)
+               ? FAIL(err, EINVAL, "it is about a command; give it to gpuset run --lease")
+               : request_option(key, value, &settings->launch, err);
+}
+
+static int keep(struct acquisition *acquisition, int64_t duration)
+{
+    struct seat *seat = &acquisition->seat;
+    /* Before it outlives us: a lease whose id reached nobody would only be in the way. */
+    if (printf("%s\n", seat->lease.id) < 0 || fflush(stdout) != 0)
+        return EXIT_CANNOT_LAUNCH;
+    if (held_keep_until(&seat->lease, deadline_after(duration)) < 0) {
+        say("cannot write to the ledger %s: %s", acquisition->site->ledger.path, strerror(errno));
+        return EXIT_CANNOT_LAUNCH;
+    }
+    if (acquisition->settings->quiet)
+        return 0;
+    AUTO_TEXT struct text devices = {0};
+    text_add_devices(&devices, acquisition->site->observer.machine, &seat->own);
+    say("%s held for %s; use with: gpuset run --lease %s%s -- COMMAND", text_string(&devices),
+        format_duration(duration).text, seat->lease.id, seat->own.count > 1 ? " -G all" : "");
+    return 0;
+}
+
+int command_hold(int argc, char **argv)
+{
+    struct hold_settings settings = {.launch = launch_defaults()};
+    int first = options_parse(&usage, argc, argv, take_option, &settings);
+    struct error err;
+    if (first < argc)
+        return usage_error(&usage, "hold runs no command; give '%s' to gpuset run", argv[first]);
+    if (settings.duration <= 0)
+        return usage_error(&usage, "say for how long, such as --for 2h");
+    if (launch_settings_finish(&settings.launch, &err) < 0)
+        return usage_error(&usage, "%s", err.text);
+    if (guard_against_hung_driver(EXIT_CANNOT_LAUNCH) < 0)
+        return EXIT_CANNOT_LAUNCH;
+    struct site site;
+    struct acquisition acquisition = {.settings = &settings.launch,
+                                      .command = "gpuset hold",
+                                      .site = &site,
+                                      .rank = {.size = 1, .global = UNKNOWN}};
+    int status = acquire_on_site(&acquisition);
+    if (status == 0 && settings.launch.dry_run)
+        print_plan(&acquisition);
+    else if (status == 0)
+        status = keep(&acquisition, settings.duration);
+    site_close(&site);
+    return status;
+}

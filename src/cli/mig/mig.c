@@ -1,0 +1,157 @@
+/* gpuset mig: its options, and which GPUs an action is for. */
+#include "base/scope.h"
+#include "cli/commands.h"
+#include "cli/driver_deadline.h"
+#include "cli/mig/session.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "launch/cutting.h"
+#include "place/device_names.h"
+
+enum { JSON = OPTION_LONG_ONLY, DRY_RUN, PERSIST, REVOKE };
+enum action { LS, PLAN, APPLY, CLEAR, EXPORT, DELEGATE };
+
+static const struct option_row options[] = {
+    {'d', "device", "LIST", "these GPUs, or all; apply and clear need it or -f"},
+    {'f', "file", "FILE", "take the layouts from an nvidia-mig-parted file"},
+    {'c', "config", "NAME", "the config in that file, or the name to export"},
+    {PERSIST, "persist", NULL, "apply: restore it at each boot; clear: stop that"},
+    {REVOKE, "revoke", NULL, "delegate: take the capability back"},
+    {DRY_RUN, "dry-run", NULL, "print what would change, and change nothing"},
+    {JSON, "json", NULL, "print JSON"},
+    {0},
+};
+
+static const struct usage usage = {
+    .command = "mig",
+    .arguments = "ls|plan|apply|clear|export|delegate [OPTIONS] [LAYOUT|GROUP]",
+    .summary = "Show, plan and change how GPUs are cut into MIG slices. A LAYOUT is like\n"
+               "7x1g.5gb or 3g.20gb,2x1g.5gb; 3g.20gb@4 fixes a place, and empty is MIG mode\n"
+               "with no slice. No slice in use is ever destroyed. delegate lets a group cut\n"
+               "slices without root.",
+    .tables = {options},
+    .examples = "  gpuset mig plan 3g.20gb,2x1g.5gb\n"
+                "  sudo gpuset mig apply -d 0,1 --persist 7x1g.5gb\n"
+                "  sudo gpuset mig apply -f config.yaml -c all-balanced\n"
+                "  sudo gpuset mig delegate gpuusers\n",
+    .error_status = EXIT_USAGE,
+};
+
+static int take_option(int key, const char *value, void *context, struct error *err)
+{
+    (void)err;
+    struct mig_session *session = context;
+    if (value)
+        *(key == 'd' ? &session->names : key == 'f' ? &session->file : &session->config) = value;
+    session->json |= key == JSON;
+    session->dry_run |= key == DRY_RUN;
+    session->persist |= key == PERSIST;
+    session->revoke |= key == REVOKE;
+    return 0;
+}
+
+/* Of all GPUs, a layout is for those that can take one and that the caller may use. */
+static int choose_gpus(struct mig_session *session, enum action action, struct error *err)
+{
+    const struct machine *machine = session->site.observer.machine;
+    struct device_list named, allowed;
+    bool all = !session->names || same_string(session->names, "all");
+    bool only_looks = action == LS || action == EXPORT;
+    if (gpu_names_parse(machine, session->names, &named, err) < 0)
+        return -1;
+    grant_devices(&session->site.grant, machine, &allowed);
+    for (int i = 0; i < named.count; i++) {
+        const struct device *gpu = &machine->devices[named.at[i]];
+        bool outside = !list_has(&allowed, named.at[i]) && action != PLAN && !only_looks;
+        if (!all && outside)
+            return FAIL(err, EPERM, "GPU %s is outside %s", gpu->id, session->site.grant.reason);
+        if (!all || only_looks || (!outside && machine->grids[gpu->index].profile_count))
+            list_add(&session->gpus, named.at[i]);
+    }
+    return session->gpus.count ? 0
+                               : FAIL(err, ENODEV,
+                                      "no GPU that you may use has MIG; gpuset run --share K or "
+                                      "--mps shares any GPU");
+}
+
+static int act(struct mig_session *session, enum action action, const struct layout *layout)
+{
+    static int (*const actions[])(struct mig_session *) = {mig_list, mig_show_plan, mig_apply,
+                                                           mig_apply, mig_export};
+    struct site *site = &session->site;
+    struct error err;
+    bool changes = (action == APPLY || action == CLEAR) && !session->dry_run;
+    if (site_open(site, OBSERVE_GRIDS | OBSERVE_DETAILS, changes, &err) < 0) {
+        say("%s", err.text);
+        return EXIT_PROBLEM;
+    }
+    if (!session->dry_run)
+        site_tidy(site);
+    if ((!site->fresh && observer_look(&site->observer, &err) < 0) ||
+        view_read(&session->view, &site->ledger, NULL, &err) < 0 ||
+        choose_gpus(session, action, &err) < 0) {
+        say("%s", err.text);
+        return session->names && err.code != EPERM && !same_string(session->names, "all")
+                   ? EXIT_USAGE
+                   : EXIT_PROBLEM;
+    }
+    for (int i = 0; i < session->gpus.count; i++) {
+        struct mig_goal *goal = &session->goals[i];
+        *goal = (struct mig_goal){.mode = action == CLEAR ? MIG_OFF_IF_ALLOWED : MIG_ON, *layout};
+        copy_string(goal->gpu, UUID_SIZE,
+                    site->observer.machine->devices[session->gpus.at[i]].uuid);
+    }
+    if (session->file && mig_goals_from_file(session, &err) < 0) {
+        say("%s", err.text);
+        return EXIT_USAGE;
+    }
+    return actions[action](session);
+}
+
+static int read_arguments(const struct mig_session *session, enum action action, char **words,
+                          struct layout *layout, struct error *err)
+{
+    AUTO_TEXT struct text text = {0};
+    bool takes_layout = action == PLAN || action == APPLY;
+    for (int i = 0; words[i]; i++)
+        text_printf(&text, "%s%s", i ? "," : "", words[i]);
+    if (session->revoke && action != DELEGATE)
+        return FAIL(err, EINVAL, "--revoke goes with delegate");
+    if (session->persist && action != APPLY && action != CLEAR)
+        return FAIL(err, EINVAL, "--persist goes with apply or clear");
+    if (session->file && !takes_layout)
+        return FAIL(err, EINVAL, "-f goes with plan or apply");
+    if (session->config && !session->file && action != EXPORT)
+        return FAIL(err, EINVAL, "-c names a config in the file of -f");
+    if (action == DELEGATE)
+        return (words[0] && !words[1]) != session->revoke && (!session->revoke || !words[0])
+                   ? 0
+                   : FAIL(err, EINVAL, "name one group, or give --revoke");
+    if (words[0] && (!takes_layout || session->file))
+        return FAIL(err, EINVAL, "unexpected argument '%s'; name GPUs with -d", words[0]);
+    if ((action == APPLY || action == CLEAR) && !session->names && !session->file)
+        return FAIL(err, EINVAL, "say which GPUs to change, with -d LIST or -d all");
+    if (text.failed)
+        return FAIL_NO_MEMORY(err);
+    return takes_layout && !session->file ? layout_parse(text_string(&text), layout, err) : 0;
+}
+
+int command_mig(int argc, char **argv)
+{
+    static const char *const names[] = {"ls", "plan", "apply", "clear", "export", "delegate", NULL};
+    static struct mig_session session;
+    int first = options_parse(&usage, argc, argv, take_option, &session);
+    enum action action = choose_action(&usage, first < argc ? argv[first++] : "ls", names);
+    struct layout layout = {0};
+    struct error err;
+    if (read_arguments(&session, action, argv + first, &layout, &err) < 0)
+        return usage_error(&usage, "%s", err.text);
+    if (action == DELEGATE)
+        return mig_delegate(&session, argv[first]);
+    if (guard_against_hung_driver(EXIT_PROBLEM) < 0)
+        return EXIT_USAGE;
+    int status = act(&session, action, &layout);
+    view_free(&session.view);
+    site_close(&session.site);
+    return status;
+}

@@ -1,0 +1,33 @@
+/* What the actions of gpuset mig share. Each returns the status to exit with. */
+#pragma once
+
+#include "control/mig/change.h"
+#include "ledger/site.h"
+#include "ledger/view.h"
+
+struct mig_session {
+    const char *names, *file, *config;
+    bool json, dry_run, persist, revoke;
+    struct site site;
+    struct view view;
+    struct device_list gpus;
+    struct mig_goal goals[MOST_GPUS]; /* in the order of `gpus` */
+};
+
+static inline struct occupants occupants_of(const struct mig_session *session)
+{
+    return (struct occupants){session->site.observer.machine, session->view.leases,
+                              session->view.lease_count};
+}
+
+int mig_list(struct mig_session *session);
+int mig_export(struct mig_session *session);
+int mig_show_plan(struct mig_session *session);
+int mig_apply(struct mig_session *session);
+int mig_delegate(const struct mig_session *session, const char *group);
+/* Says what grid_assume had to assume, if anything. */
+void say_assumptions(unsigned assumed);
+/* Keeps those of `gpus` that the nvidia-mig-parted file names, and gives each its goal. */
+int mig_goals_from_file(struct mig_session *session, struct error *err);
+/* The same from its text. */
+int mig_goals_from_yaml(struct mig_session *session, const struct text *text, struct error *err);

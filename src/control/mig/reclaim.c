@@ -1,0 +1,124 @@
+#include "control/mig/reclaim.h"
+
+#include "base/child.h"
+#include "base/clock.h"
+#include "base/scope.h"
+#include "base/watchdog.h"
+#include "control/mig/instance.h"
+#include "ledger/layout_lock.h"
+
+#define LOCK_PATIENCE (10 * SECOND)
+#define FIRST_REST (50 * MILLISECOND)
+#define LONGEST_REST (5 * SECOND)
+
+int cut_remove(struct observer *observer, const struct ledger *ledger,
+               const struct occupants *occupants, const struct cut *cut)
+{
+    const struct machine *machine = observer->machine;
+    int gpu = machine_find(machine, cut->gpu);
+    if (gpu < 0 || (is_partitioned(&machine->devices[gpu]) && !grid_of(machine, gpu)->may_manage))
+        return 0;
+    const struct mig_instance *instance = cut_instance(cut, machine);
+    if (instance && (instance_is_occupied(occupants, gpu, instance, NULL) ||
+                     instance_destroy(observer, gpu, instance, NULL) < 0))
+        return 0;
+    cut_forget(ledger, cut);
+    return 1;
+}
+
+static bool is_leased(const struct cut *cut, const struct view *view)
+{
+    struct device slice = {0};
+    copy_string(slice.uuid, sizeof slice.uuid, cut->slice);
+    for (size_t i = 0; i < view->lease_count; i++)
+        if (view->leases[i].alive && lease_holding(&view->leases[i], &slice))
+            return true;
+    return false;
+}
+
+static void overlook(struct view *view, const char *lease)
+{
+    for (size_t i = 0; i < view->lease_count; i++)
+        view->leases[i].alive &= !same_string(view->leases[i].id, lease);
+}
+
+/* Returns how many it removed. The records are read again under the lock, and then hold. */
+static int reclaim_on(struct observer *observer, const struct ledger *ledger, const char *gpu_uuid,
+                      const char *leaving, int64_t patience)
+{
+    int gpu = machine_find(observer->machine, gpu_uuid), removed = 0;
+    struct held lock = NOT_HELD;
+    struct view view = {0};
+    AUTO_FREE struct cut *cuts = NULL;
+    size_t count = 0;
+    if (gpu >= 0 &&
+        layout_lock(&lock, ledger, observer->machine, &(struct device_list){1, {(short)gpu}},
+                    patience, &view, NULL) == 0 &&
+        cuts_read(ledger, &cuts, &count, NULL) == 0 && observer_look(observer, NULL) == 0) {
+        overlook(&view, leaving);
+        struct occupants occupants = {observer->machine, view.leases, view.lease_count};
+        for (size_t i = 0; i < count; i++)
+            if (cuts[i].uid == geteuid() && same_string(cuts[i].gpu, gpu_uuid))
+                removed += cut_remove(observer, ledger, &occupants, &cuts[i]);
+    }
+    held_withdraw(&lock, ledger);
+    view_free(&view);
+    return removed;
+}
+
+/* Starts NVML only for a cut that no lease holds. */
+static int reclaim(const struct ledger *ledger, const char *leaving, int64_t patience)
+{
+    AUTO_FREE struct cut *cuts = NULL;
+    AUTO_FREE struct machine *machine = NULL;
+    struct observer observer = {.wanted = OBSERVE_GRIDS};
+    struct view view = {0};
+    size_t count = 0;
+    int removed = 0;
+    if (cuts_read(ledger, &cuts, &count, NULL) < 0 || !count ||
+        view_read(&view, ledger, NULL, NULL) < 0)
+        count = 0;
+    overlook(&view, leaving);
+    for (size_t i = 0; i < count; i++) {
+        if (cuts[i].uid != geteuid() || is_leased(&cuts[i], &view) ||
+            faccessat(ledger->fd, cuts[i].name, F_OK, 0) < 0)
+            continue;
+        if (!machine && (!(observer.machine = machine = calloc(1, sizeof *machine)) ||
+                         observer_look(&observer, NULL) < 0))
+            break;
+        removed += reclaim_on(&observer, ledger, cuts[i].gpu, leaving, patience);
+    }
+    observer_close(&observer);
+    view_free(&view);
+    return removed;
+}
+
+static bool any_remains(const struct ledger *ledger, const struct cut *cuts, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (faccessat(ledger->fd, cuts[i].name, F_OK, 0) == 0)
+            return true;
+    return false;
+}
+
+void cuts_reclaim_after(const struct ledger *ledger, const char *lease, const struct cut *cuts,
+                        size_t count)
+{
+    reclaim(ledger, lease, LOCK_PATIENCE);
+    /* The lease must end now, so a child without its lock does the waiting. */
+    if (!any_remains(ledger, cuts, count) || fork() != 0)
+        return;
+    child_detach(&ledger->fd, 1);
+    watchdog_restart();
+    for (int64_t rest = FIRST_REST; any_remains(ledger, cuts, count);
+         rest = earlier(2 * rest, LONGEST_REST)) {
+        sleep_for(rest);
+        reclaim(ledger, NULL, LOCK_PATIENCE);
+    }
+    _exit(0);
+}
+
+bool cuts_tidy(const struct ledger *ledger)
+{
+    return reclaim(ledger, NULL, 0) > 0;
+}

@@ -1,0 +1,173 @@
+#include "launch/cutting.h"
+
+#include "base/scope.h"
+#include "control/mig/instance.h"
+#include "control/mig/reclaim.h"
+#include "control/mps/daemon.h"
+#include "control/watcher.h"
+#include "place/mig/arrange.h"
+
+#include <string.h>
+
+struct cutting {
+    struct site *site;
+    int count;
+    struct holding holdings[MOST_DEVICES]; /* of the lease to be */
+    struct cut cuts[MOST_DEVICES];
+    size_t cut_count;
+};
+
+/* Places all that the lease wants of one GPU together. False if they no longer fit. */
+static bool place_on(struct cutting *cutting, int gpu)
+{
+    const struct machine *machine = cutting->site->observer.machine;
+    const struct grid *grid = grid_of(machine, gpu);
+    struct instances all = grid->instances;
+    for (int i = 0; i < cutting->count; i++) {
+        const struct holding *holding = &cutting->holdings[i];
+        if (!holding->for_cutting || !same_string(holding->uuid, machine->devices[gpu].uuid))
+            continue;
+        int profile = grid_find_profile(grid, holding->profile);
+        if (profile < 0 || !grid->may_manage)
+            return false;
+        struct mig_instance another = whole_instance(grid, profile);
+        instances_add(&all, &another);
+    }
+    if (all.count > grid->instances.count && !arrange_roomiest(grid, &all))
+        return false;
+    for (int i = 0; i < all.count; i++) {
+        if (all.at[i].id >= 0)
+            continue;
+        struct cut *cut = &cutting->cuts[cutting->cut_count++];
+        *cut = (struct cut){.uid = geteuid(), .start = all.at[i].start};
+        copy_string(cut->gpu, sizeof cut->gpu, machine->devices[gpu].uuid);
+        copy_string(cut->profile, sizeof cut->profile, grid->profiles[all.at[i].profile].name);
+    }
+    return true;
+}
+
+/* Another gpuset may have cut between our look and our lease. */
+static bool place_all(struct cutting *cutting)
+{
+    const struct machine *machine = cutting->site->observer.machine;
+    size_t wanted = 0;
+    for (int i = 0; i < cutting->count; i++)
+        wanted += cutting->holdings[i].for_cutting;
+    for (int i = 0; i < machine->device_count; i++)
+        if (is_partitioned(&machine->devices[i]) && !place_on(cutting, i))
+            return false;
+    return cutting->cut_count == wanted;
+}
+
+static int make(struct cutting *cutting, struct cut *cut, struct error *err)
+{
+    struct site *site = cutting->site;
+    const struct machine *machine = site->observer.machine;
+    int gpu = machine_find(machine, cut->gpu);
+    int profile = gpu < 0 ? -1 : grid_find_profile(grid_of(machine, gpu), cut->profile);
+    if (profile < 0)
+        return FAIL(err, ENODEV, "%s does not answer; try gpuset doctor", cut->gpu);
+    struct mig_instance instance = whole_instance(grid_of(machine, gpu), profile);
+    instance.start = cut->start;
+    if (cut_save(&site->ledger, cut, err) < 0)
+        return -1;
+    if (instance_create(&site->observer, gpu, &instance, err) < 0) {
+        /* What stands there now, if anything, is the work of somebody outside gpuset. */
+        if (err->code == ENOSPC)
+            cut_forget(&site->ledger, cut);
+        return -1;
+    }
+    if (observer_look(&site->observer, err) < 0)
+        return -1;
+    gpu = machine_find(machine, cut->gpu);
+    for (int i = 0; i < machine->device_count; i++) {
+        const struct device *slice = &machine->devices[i];
+        if (!slice->is_slice || slice->gpu != gpu || slice->gpu_instance != instance.id ||
+            !slice->uuid[0])
+            continue;
+        struct holding *holding = cutting->holdings;
+        while (!holding->for_cutting || !same_string(holding->uuid, cut->gpu))
+            holding++;
+        *holding = holding_of(slice, holding->parts);
+        copy_string(cut->slice, sizeof cut->slice, slice->uuid);
+        return cut_save(&site->ledger, cut, err);
+    }
+    return FAIL(err, EACCES,
+                "the new %s does not show to this process; its job or container must be allowed "
+                "the files in /dev/nvidia-caps",
+                cut->profile);
+}
+
+static void reclaim(const struct ledger *ledger, const char *id, void *context)
+{
+    const struct cutting *cutting = context;
+    cuts_reclaim_after(ledger, id, cutting->cuts, cutting->cut_count);
+}
+
+static int lease_slices(struct cutting *cutting, struct claim *claim, struct held *lease,
+                        struct error *err)
+{
+    struct site *site = cutting->site;
+    struct lease record = claim->record;
+    record.booking = claim->need.booking;
+    record.holdings = cutting->holdings;
+    record.holding_count = (size_t)cutting->count;
+    observer_close(&site->observer);
+    if (held_publish(lease, &site->ledger, &record, err) < 0 ||
+        watcher_start(&site->ledger, lease->id, WATCHER_SLICE, reclaim, cutting, err) < 0 ||
+        observer_look(&site->observer, err) < 0)
+        return -1;
+    lease_devices(&record, site->observer.machine, &claim->devices);
+    return claim->devices.count == cutting->count
+               ? 0
+               : FAIL(err, ENODEV, "a new slice has vanished; something else manages this GPU");
+}
+
+/* 1 with the lease on the slices in the place of the lease on their GPUs; 0 to claim again. */
+static int cut_granted(struct claim *claim, struct error *err)
+{
+    struct site *site = claim->site;
+    AUTO_FREE struct cutting *cutting = calloc(1, sizeof *cutting);
+    struct held lease = NOT_HELD;
+    int result = cutting ? 0 : FAIL_NO_MEMORY(err);
+    for (int i = 0; cutting && i < claim->devices.count; i++) {
+        const struct device *device = &site->observer.machine->devices[claim->devices.at[i]];
+        struct holding *holding = &cutting->holdings[cutting->count++];
+        *holding = holding_of(device, need_parts(&claim->need, i));
+        copy_string(holding->profile, sizeof holding->profile, device->profile);
+        cutting->site = site;
+    }
+    result = result < 0 || observer_look(&site->observer, err) < 0 ? -1 : place_all(cutting);
+    for (size_t i = 0; result > 0 && i < cutting->cut_count; i++)
+        result = make(cutting, &cutting->cuts[i], err) < 0 ? -1 : 1;
+    if (result > 0 && lease_slices(cutting, claim, &lease, err) < 0) {
+        held_withdraw(&lease, &site->ledger);
+        result = -1;
+    }
+    held_withdraw(&claim->lease, &site->ledger);
+    claim->lease = lease;
+    if (result < 0)
+        cuts_tidy(&site->ledger);
+    return result;
+}
+
+enum claim_result claim_and_cut(struct claim *claim, struct error *err)
+{
+    for (;;) {
+        enum claim_result result = claim_try(claim, err);
+        bool uncut = false;
+        for (int i = 0; result == CLAIM_GRANTED && i < claim->devices.count; i++)
+            uncut |= claim->site->observer.machine->devices[claim->devices.at[i]].is_uncut;
+        int cut = uncut && !claim->dry_run ? cut_granted(claim, err) : 1;
+        if (cut)
+            return cut < 0 ? CLAIM_FAILED : result;
+    }
+}
+
+void site_tidy(struct site *site)
+{
+    bool changed = mps_tidy(&site->ledger);
+    if (has_partitioned_gpu(site->observer.machine))
+        changed |= cuts_tidy(&site->ledger);
+    site->fresh &= !changed;
+}

@@ -1,0 +1,112 @@
+#include "ledger/cuts.h"
+
+#include "base/array.h"
+#include "base/files.h"
+#include "base/pairs.h"
+#include "base/process.h"
+#include "base/scope.h"
+#include "ledger/record.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#define PREFIX "cut-"
+#define FORMAT "gpuset-cut"
+enum { VERSION = 1 };
+
+bool cut_parse(char *text, struct cut *cut)
+{
+    bool this_boot = false;
+    if (pairs_version(&text, FORMAT) != VERSION)
+        return false;
+    for (const char *key, *value; next_pair(&text, &key, &value);) {
+        if (same_string(key, "boot"))
+            this_boot = same_string(value, boot_id());
+        else if (same_string(key, "gpu"))
+            copy_string(cut->gpu, sizeof cut->gpu, value);
+        else if (same_string(key, "profile"))
+            copy_string(cut->profile, sizeof cut->profile, value);
+        else if (same_string(key, "start"))
+            parse_int(value, 0, MOST_UNITS, &cut->start);
+        else if (same_string(key, "slice"))
+            copy_string(cut->slice, sizeof cut->slice, value);
+    }
+    /* Slices do not survive a reboot, so one in the same place now is somebody else's. */
+    if (!this_boot)
+        cut->gpu[0] = '\0';
+    return true;
+}
+
+struct reading {
+    const struct ledger *ledger;
+    struct cut *cuts;
+    size_t count;
+    bool failed;
+};
+
+static void read_cut(const char *name, void *context)
+{
+    struct reading *reading = context;
+    struct stat file;
+    char text[1024] = "";
+    AUTO_CLOSE int fd = ledger_open_entry(reading->ledger, name, O_RDONLY, S_IFREG, &file);
+    /* A hard link to one of our records is not one that we wrote. */
+    if (fd < 0 || file.st_nlink != 1 || !is_lease_id(name + strlen(PREFIX)) ||
+        read(fd, text, sizeof text - 1) < 0)
+        return;
+    struct cut cut = {.uid = file.st_uid};
+    copy_string(cut.name, sizeof cut.name, name);
+    bool parsed = cut_parse(text, &cut);
+    if ((parsed ? !cut.gpu[0] : is_long_torn(&file) && !file.st_size) && cut.uid == geteuid())
+        cut_forget(reading->ledger, &cut);
+    if (!parsed || !cut.gpu[0])
+        return;
+    struct cut *added = ARRAY_PUSH(reading->cuts, reading->count);
+    if (added)
+        *added = cut;
+    reading->failed |= !added;
+}
+
+int cuts_read(const struct ledger *ledger, struct cut **cuts, size_t *count, struct error *err)
+{
+    struct reading reading = {.ledger = ledger};
+    ledger_for_each(ledger, PREFIX, read_cut, &reading);
+    *cuts = reading.cuts;
+    *count = reading.count;
+    return reading.failed ? FAIL_NO_MEMORY(err) : 0;
+}
+
+int cut_save(const struct ledger *ledger, struct cut *cut, struct error *err)
+{
+    AUTO_TEXT struct text text = {0};
+    text_add_number_pair(&text, FORMAT, VERSION);
+    text_add_pair(&text, "boot", boot_id());
+    text_add_pair(&text, "gpu", cut->gpu);
+    text_add_pair(&text, "profile", cut->profile);
+    text_add_number_pair(&text, "start", cut->start);
+    text_add_pair(&text, "slice", cut->slice);
+    if (text.failed)
+        return FAIL_NO_MEMORY(err);
+    AUTO_CLOSE int fd = -1;
+    struct stat file;
+    if (cut->name[0]) {
+        fd = ledger_open_entry(ledger, cut->name, O_WRONLY, S_IFREG, &file);
+        if (fd >= 0 && (file.st_uid != geteuid() || file.st_nlink != 1))
+            return FAIL(err, EACCES, "somebody has replaced %s/%s", ledger->path, cut->name);
+    } else {
+        char id[LEASE_ID_SIZE];
+        new_lease_id(id);
+        snprintf(cut->name, sizeof cut->name, PREFIX "%s", id);
+        fd = openat(ledger->fd, cut->name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+    }
+    if (fd < 0 || fchmod(fd, 0644) < 0 || write_all(fd, text.data, text.length) < 0)
+        return FAIL(err, errno, "cannot write to the ledger %s: %s", ledger->path, strerror(errno));
+    return 0;
+}
+
+void cut_forget(const struct ledger *ledger, const struct cut *cut)
+{
+    unlinkat(ledger->fd, cut->name, 0);
+}

@@ -1,0 +1,49 @@
+/* How a GPU can be cut into MIG instances, and how it is. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { PROFILE_SIZE = 32, MOST_PROFILES = 32, MOST_UNITS = 16, MOST_COMPUTE_PARTS = 8 };
+
+struct mig_profile {
+    char name[PROFILE_SIZE];
+    unsigned id; /* what NVML's calls take: not its enum */
+    int compute, most;
+    int size;        /* in units of the grid; 0 if the driver kept the placements to itself */
+    unsigned starts; /* a bit for each unit */
+    int64_t memory;
+};
+
+/* A GPU instance, real or wanted. Each of its parts is a compute instance, and so a slice. */
+struct mig_instance {
+    int profile;                        /* a position among the grid's */
+    int start;                          /* or -1 */
+    int id;                             /* the driver's, or -1 */
+    char parts[MOST_COMPUTE_PARTS + 1]; /* their sizes as digits, the largest first */
+};
+
+/* With room for a request that is far too large, so that it can be explained. */
+enum { MOST_INSTANCES = 64 };
+
+struct instances {
+    int count;
+    struct mig_instance at[MOST_INSTANCES];
+};
+
+struct grid {
+    int units, profile_count; /* no profile: no MIG */
+    bool may_manage;          /* we may list, create and destroy instances */
+    bool switch_pending;      /* the mode changes at the next reset */
+    bool has_stranger;        /* a slice whose profile we cannot tell */
+    bool refuses_4g_with_3g;
+    unsigned pci_id, pci_subsystem;
+    struct mig_profile profiles[MOST_PROFILES];
+    struct instances instances;
+};
+
+/* A position, or -1. Case does not matter. */
+int grid_find_profile(const struct grid *grid, const char *name);
+/* Of 1c.3g.20gb, the 1; 0 if the name has no such part. `*whole` gets the rest. */
+int split_slice_name(const char *name, const char **whole);
+void instance_add_part(struct mig_instance *instance, int compute);

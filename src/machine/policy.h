@@ -1,0 +1,28 @@
+/* The administrator's optional site file. */
+#pragma once
+
+#include "base/error.h"
+#include "machine/machine.h"
+
+#include <limits.h>
+
+#define POLICY_FILE "/etc/gpuset.conf"
+/* A desktop stays below this, and so does the driver's own share on releases before 510. */
+#define USUAL_BUSY_MEMORY GIB
+
+enum { SLURM_MAY_MIG = 1, SLURM_MAY_MODE = 2 };
+
+struct policy {
+    char excluded[4096]; /* each entry followed by a comma */
+    int64_t busy_memory;
+    unsigned slurm_allows;
+};
+
+/* The usual file, behind GPUSET_SYSROOT. */
+char *policy_path(char path[PATH_MAX]);
+/* A missing file gives the defaults. An error names the file and the line. */
+int policy_read(struct policy *policy, const char *path, struct error *err);
+int policy_parse(struct policy *policy, int fd, const char *path, struct error *err);
+/* mig, mode, both, or none. */
+int parse_slurm_allows(const char *list, unsigned *allows, struct error *err);
+void policy_apply(const struct policy *policy, struct machine *machine);

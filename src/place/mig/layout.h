@@ -1,0 +1,29 @@
+/* A LAYOUT as people write it: 7x1g.5gb, or 3g.20gb@4,2x1g.5gb, or empty. */
+#pragma once
+
+#include "base/error.h"
+#include "base/text.h"
+#include "machine/grid.h"
+
+#define EMPTY_LAYOUT "empty"
+
+struct layout {
+    int count;
+    struct layout_item {
+        char name[PROFILE_SIZE];
+        int count, start; /* the start is -1 unless it was given */
+    } items[MOST_INSTANCES];
+};
+
+/* Checks the grammar alone. */
+int layout_parse(const char *text, struct layout *layout, struct error *err);
+int layout_add(struct layout *layout, const char *word, int count, struct error *err);
+void text_add_layout(struct text *text, const struct layout *layout);
+/* Compute instances of one profile go into as few GPU instances as hold them. */
+int layout_resolve(const struct layout *layout, const struct grid *grid, struct instances *wanted,
+                   struct error *err);
+void layout_of(const struct grid *grid, const struct instances *instances, bool with_starts,
+               struct layout *layout);
+void text_add_instances(struct text *text, const struct grid *grid,
+                        const struct instances *instances);
+void text_add_profiles(struct text *text, const struct grid *grid);
