@@ -42,6 +42,7 @@ results() {
         assert_equal "$(gpuset each -q sh -c 'printf "[%s]\n" {}' ::: "$text")" "[$text]"
     done
     test ! -e hit
+    assert_equal "$(A=x gpuset each -q --shell 'echo $A{} "$A{#}"' ::: y)" "xy x1"
 }
 
 @test "a template that plainly needs a shell gets that hint" {

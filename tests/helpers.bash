@@ -8,6 +8,8 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 BUILD=${GPUSET_BUILD:-$ROOT/build}
 PATH=$BUILD/bin:$BUILD/tests/programs:$PATH
 unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER GPUSET_LEASE GPUSET_WAIT NO_COLOR "${!SLURM_@}"
+# No test expects this status, so none can mistake a sanitizer's report for a refusal.
+export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 
 fail() {
     printf '%s\n' "$@" >&2

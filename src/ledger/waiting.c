@@ -155,7 +155,8 @@ void text_add_obstacles(struct text *text, const struct claim *claim)
         int position = need->candidates.at[i];
         const struct device *device = &machine->devices[position];
         if (device->is_uncut) {
-            if (device->cut_cost < 0)
+            bool is_first = !device[-1].is_uncut || device[-1].gpu != device->gpu;
+            if (device->cut_cost < 0 && (is_first || need->count > 1))
                 list_add(&crowded, device->gpu);
             continue;
         }

@@ -64,12 +64,23 @@ static void add_value(struct script *script, const char *value)
                 script->variables);
 }
 
+/* In $DIR{} the value must not become part of the name. */
+static void end_variable_name(struct script *script)
+{
+    const char *body = text_string(&script->body), *name = body + script->body.length;
+    while (name > body && strchr(NAME_CHARACTERS, name[-1]))
+        name--;
+    if (*name && name > body && name[-1] == '$' && innermost(&script->nesting) != '\'')
+        text_add(&script->body, "\"\"");
+}
+
 static void add_placeholder(struct script *script, const struct placeholder *placeholder,
                             const char *at, const struct filling *filling)
 {
     AUTO_TEXT struct text values = {0};
     placeholder_values(placeholder, at, filling, &values);
     script->body.failed |= values.failed;
+    end_variable_name(script);
     for (size_t i = 0; !values.failed && i < values.length; i += strlen(values.data + i) + 1) {
         text_add(&script->body, i ? " " : "");
         if (placeholder->kind == OF_ARGUMENTS)
