@@ -77,7 +77,8 @@ kill_watchers() {
     start each gpuset each --mig 2g.10gb --shell 'echo {}' ::: {1..50000}
     eventually test -s each.out
     assert_has "$(gpuset run -q --mig 7g.40gb -- gpuset which)" "7g.40gb"
-    end each
+    kill "${PID[each]}"
+    exits each 143
     eventually nothing_is_left
 }
 
@@ -124,6 +125,23 @@ kill_watchers() {
     chown 4001 "$GPUSET_DIR/cut-cccccc"
     assert_equal "$(layout 1)" 7g.40gb@0
     chown 0 "$GPUSET_DIR/cut-cccccc"
+    eventually nothing_is_left
+}
+
+@test "whoever waits for another user's leftover holds nobody back" {
+    with_users a100-mig
+    gpuset-sim --set privileged=true
+    start left as_user 4001 gpuset run --mig 2g.10gb -- "${STAY[@]}"
+    running left
+    kill_watchers
+    kill -KILL "$(listed '.devices[].leases[].pid')"
+    eventually eval '[[ $(listed "[.devices[].leases[]]") == "[]" ]]'
+    enqueue whole --mig 7g.40gb
+    assert_has "$(<whole.err)" "when its user next runs gpuset"
+    gpuset run --no-wait --mig 4g.20gb true
+    as_user 4001 gpuset mig ls
+    running whole
+    end whole
     eventually nothing_is_left
 }
 

@@ -29,6 +29,8 @@ static void enumerate(const struct machine *machine, const char *order, struct l
         if (!reachable(gpu))
             continue;
         int at = gpus->count++;
+        for (; at && has_quirk(machine, "counts-backwards"); at--)
+            gpus->devices[at] = gpus->devices[at - 1];
         for (; by_speed && at && machine->devices[gpus->devices[at - 1]].speed < gpu->speed; at--)
             gpus->devices[at] = gpus->devices[at - 1];
         gpus->devices[at] = allowed[i];
@@ -104,6 +106,10 @@ static int read_mask(const struct machine *machine, const struct list *gpus, con
     bool uuids = is_uuid(mask);
     for (const char *entry = mask;; entry++) {
         int device = uuids ? by_uuid(machine, gpus, entry) : by_index(gpus, entry);
+        if (device < 0 && has_quirk(machine, "skips-bad-entries") && strchr(entry, ',')) {
+            entry = strchr(entry, ',');
+            continue;
+        }
         if (device < 0)
             return DRV_SUCCESS;
         for (int i = 0; i < chosen->count; i++)
@@ -148,7 +154,8 @@ int choose_visible(const struct machine *machine, const char *mask, const char *
             show(machine, parts.devices[part], visible);
     }
     /* Before R570 the first slice hides everything else. */
-    for (int i = 0; i < visible->count && machine->version < VERSION(570, 0, 0); i++)
+    bool shows_one = machine->version < VERSION(570, 0, 0) || has_quirk(machine, "shows-one-slice");
+    for (int i = 0; i < visible->count && shows_one; i++)
         if (is_slice(visible->devices[i]))
             *visible = (struct visible){{visible->devices[i]}, 1};
     return visible->count ? DRV_SUCCESS : DRV_NO_DEVICE;

@@ -12,7 +12,7 @@ static int connection = -1;
 
 int mps_attach(struct mps_welcome *welcome)
 {
-    int fd = mps_connect(MPS_HELLO_CLIENT);
+    int fd = has_quirk(driver.machine, "ignores-mps") ? -1 : mps_connect(MPS_HELLO_CLIENT);
     if (fd < 0)
         return DRV_SUCCESS;
     /* No deadline: a daemon that accepts and never answers blocks the real cuInit too. */
@@ -55,7 +55,7 @@ int64_t mps_memory_limit(int ordinal)
     const struct mps_welcome *mps = &driver.mps;
     int device = driver.visible.devices[ordinal], in_server = 0;
     if (!mps->server || machine_cuda_version(driver.machine) < 11050 ||
-        is_before_volta(driver.machine, device))
+        is_before_volta(driver.machine, device) || has_quirk(driver.machine, "ignores-mps-limit"))
         return INT64_MAX;
     while (mps->devices.devices[in_server] != device)
         in_server++;

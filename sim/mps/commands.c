@@ -132,7 +132,7 @@ static void terminate_client(const struct call *call)
 
 static void quit(const struct call *call)
 {
-    call->daemon->quitting = true;
+    call->daemon->quitting = !has_quirk(call->daemon->machine, "ignores-quit");
     if (strcmp(call->first, "-t") == 0)
         call->daemon->force_at = time(NULL) + number(call->second);
 }

@@ -33,8 +33,9 @@ static int start(struct machine *machine, struct visible *set)
     for (int i = 0; i < set->count; i++) {
         int device = set->devices[i];
         SAY("Creating server context on device %d (%s)", i, machine->devices[device].name);
-        enum admission admission = context_resize(
-            machine, &tenancies[i], device, is_slice(device) ? CONTEXT_ON_SLICE : CONTEXT_ON_GPU);
+        int64_t size = is_slice(device) ? CONTEXT_ON_SLICE : CONTEXT_ON_GPU;
+        size *= has_quirk(machine, "heavy-mps-server") ? 10 : 1;
+        enum admission admission = context_resize(machine, &tenancies[i], device, size);
         if (admission != ADMITTED)
             return admission == REFUSED_BUSY ? DRV_DEVICE_UNAVAILABLE : DRV_OUT_OF_MEMORY;
     }

@@ -176,7 +176,8 @@ static void publish(struct context *context, int64_t memory)
 
 static bool turns_newcomers_away(const struct machine *machine, int device)
 {
-    if (is_slice(device) || machine->devices[device].compute_mode == MODE_DEFAULT)
+    if (is_slice(device) || machine->devices[device].compute_mode == MODE_DEFAULT ||
+        has_quirk(machine, "ignores-compute-mode"))
         return false;
     if (machine->devices[device].compute_mode == MODE_PROHIBITED)
         return true;

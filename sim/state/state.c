@@ -68,6 +68,11 @@ static bool denied_by_slurm(const char *stem, int minor)
     return false;
 }
 
+bool has_quirk(const struct machine *machine, const char *name)
+{
+    return strcmp(machine->quirk, name) == 0;
+}
+
 bool is_denied(const struct machine *machine, int number)
 {
     const struct device *device = &machine->devices[number];

@@ -115,6 +115,7 @@ struct machine {
     int32_t init_error, cuda_init_error, fail_nth;
     int64_t init_delay, context_memory;
     bool hide_pids, wsl, privileged, fresh_uuids;
+    char quirk[32]; /* one way to be unlike the facts, for testing gpuset selftest */
     char hang[128], refuse[2048];
     /* The GPUs in PCI order, then MIG_SLOTS slots for each possible GPU. */
     struct device devices[MAX_DEVICES];
@@ -171,6 +172,7 @@ void machine_unmap(struct machine *machine);
 int machine_open_node(const char *folder, const char *name);
 /* The GPUs that this process's device cgroup allows, in PCI order. Returns their number. */
 int machine_allowed_gpus(const struct machine *machine, int gpus[MAX_GPUS]);
+bool has_quirk(const struct machine *machine, const char *name);
 bool is_denied(const struct machine *machine, int number);
 /* 13000 is CUDA 13.0. */
 int machine_cuda_version(const struct machine *machine);

@@ -32,6 +32,7 @@ static const struct setting machine_settings[] = {
     {OF_MACHINE(hide_pids, value_flag)},
     {OF_MACHINE(privileged, value_flag)},
     {OF_MACHINE(fresh_uuids, value_flag)},
+    {OF_MACHINE(quirk, value_text)},
     {OF_MACHINE(wsl, value_flag), .fixed = true},
     {OF_MACHINE(hang, value_functions)},
     {OF_MACHINE(refuse, value_refusals)},

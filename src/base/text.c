@@ -1,4 +1,5 @@
 #include "base/text.h"
+#include "base/memory.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -12,7 +13,7 @@ static bool make_room(struct text *text, size_t more)
     if (text->data && more < text->capacity - text->length)
         return true;
     size_t capacity = 2 * text->length + more + 128;
-    char *data = realloc(text->data, capacity);
+    char *data = noting_shortage(realloc(text->data, capacity));
     if (!data) {
         text->failed = true;
         return false;
@@ -120,7 +121,9 @@ char **text_to_words(const struct text *text)
     size_t count = 0;
     for (size_t at = 0; at < text->length; at += strlen(text->data + at) + 1)
         count++;
-    char **words = text->failed ? NULL : malloc((count + 1) * sizeof *words + text->length + 1);
+    char **words = text->failed
+                       ? NULL
+                       : noting_shortage(malloc((count + 1) * sizeof *words + text->length + 1));
     if (!words)
         return NULL;
     char *next = memcpy(words + count + 1, text_string(text), text->length + 1);

@@ -1,3 +1,5 @@
+#define GPUSET_VERSION "0.1.0"
+
 /* Each takes its own name as argv[0], and returns the exit status. */
 #pragma once
 
@@ -8,6 +10,8 @@ int command_each_worker(int argc, char **argv);
 int command_hold(int argc, char **argv);
 int command_ls(int argc, char **argv);
 int command_mig(int argc, char **argv);
+int command_selftest(int argc, char **argv);
+int command_selftest_runtime(int argc, char **argv);
 int command_slurm(int argc, char **argv);
 int command_slurm_hook(int argc, char **argv);
 int command_mode(int argc, char **argv);

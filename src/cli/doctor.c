@@ -1,3 +1,4 @@
+#include "base/memory.h"
 #include "base/scope.h"
 #include "base/units.h"
 #include "cli/commands.h"
@@ -96,6 +97,10 @@ int command_doctor(int argc, char **argv)
             say("%s", err.text);
             unreadable = true;
         }
+    }
+    if (memory_shortages()) {
+        say("out of memory");
+        return EXIT_USAGE;
     }
     if (settings.json ? json_print_result(json_pack("{so}", "findings", report_json(&findings)))
                       : report_print(stdout, &findings))

@@ -1,6 +1,7 @@
 #include "cli/json.h"
 
 #include "base/files.h"
+#include "base/memory.h"
 #include "base/quote.h"
 #include "base/scope.h"
 #include "cli/output.h"
@@ -55,7 +56,8 @@ int json_print_result(json_t *result)
     size_t layout = isatty(STDOUT_FILENO) ? JSON_INDENT(2) : JSON_COMPACT;
     AUTO_FREE char *text =
         json_object_update(whole, keys) < 0 ? NULL : json_dumps(whole, layout | JSON_ENSURE_ASCII);
-    if (!text) {
+    /* jansson leaves out a key that it has no memory for, and carries on. */
+    if (!text || memory_shortages()) {
         say("out of memory");
         return -1;
     }

@@ -4,6 +4,8 @@
 #include "ledger/owners.h"
 #include "ledger/site.h"
 
+#include <jansson.h>
+
 struct listing {
     struct site site;
     const struct machine *machine;
@@ -30,7 +32,7 @@ bool listing_is_stray(const struct listing *listing, const struct lease *lease,
 /* Its command line, else its program's name, else nothing. */
 void text_add_process_command(struct text *text, const struct gpu_process *process);
 
-int listing_print_json(const struct listing *listing);
+json_t *listing_json(const struct listing *listing);
 /* `columns` is the value of -o, or NULL. */
 int listing_print_table(const struct listing *listing, const char *columns);
 int listing_check_columns(const char *columns, struct error *err);

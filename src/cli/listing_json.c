@@ -168,14 +168,13 @@ static json_t *waiter_json(const struct listing *listing, const struct lease *wa
                                          ids, "stopped", waiter_is_stopped(waiter)));
 }
 
-int listing_print_json(const struct listing *listing)
+json_t *listing_json(const struct listing *listing)
 {
     json_t *devices = json_array(), *queue = json_array();
     for (int i = 0; i < listing->machine->device_count; i++)
         json_append(&devices, device_json(listing, i));
     for (size_t i = 0; i < listing->waiter_count; i++)
         json_append(&queue, waiter_json(listing, &listing->waiters[i]));
-    return json_print_result(json_pack("{s:o, s:o, s:o}", "driver",
-                                       json_text_or_null(listing->machine->driver), "devices",
-                                       devices, "queue", queue));
+    return json_pack("{s:o, s:o, s:o}", "driver", json_text_or_null(listing->machine->driver),
+                     "devices", devices, "queue", queue);
 }

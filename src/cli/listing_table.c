@@ -197,10 +197,7 @@ int listing_print_table(const struct listing *listing, const char *columns)
         add_remarks(&page);
     if (page.usual && listing->waiter_count)
         add_queue(&page);
-    AUTO_FREE char *text = text_take(&page.out);
-    if (text)
-        fputs(text, stdout);
-    else
-        say("out of memory");
-    return text ? 0 : -1;
+    int status = print_text(&page.out);
+    text_free(&page.out);
+    return -status;
 }

@@ -2,6 +2,7 @@
 #include "base/clock.h"
 #include "cli/commands.h"
 #include "cli/driver_deadline.h"
+#include "cli/json.h"
 #include "cli/listing.h"
 #include "cli/options.h"
 #include "cli/output.h"
@@ -56,7 +57,7 @@ static int list_once(const struct settings *settings, bool again)
     if (result < 0) {
         say("%s", err.text);
     } else if (settings->json) {
-        result = listing_print_json(&listing);
+        result = json_print_result(listing_json(&listing));
     } else {
         if (settings->watch)
             fputs(isatty(STDOUT_FILENO) ? CLEAR_SCREEN : again ? "\n" : "", stdout);

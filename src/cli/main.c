@@ -1,12 +1,14 @@
+#include "base/memory.h"
 #include "base/scope.h"
 #include "cli/commands.h"
 #include "cli/each_settings.h"
 #include "cli/output.h"
 #include "control/slurm/job_state.h"
+#include "doctor/selftest/selftest.h"
 
 #include <fcntl.h>
-
-#define VERSION "0.1.0"
+#include <jansson.h>
+#include <stdlib.h>
 
 static const struct command {
     const char *name;
@@ -29,6 +31,8 @@ static const struct command {
     {"slurm", command_slurm, "this node's gres.conf, or a check of it"},
     {PROLOG_COMMAND, command_slurm_hook, NULL},
     {EPILOG_COMMAND, command_slurm_hook, NULL},
+    {"selftest", command_selftest, "do gpuset's assumptions hold on this hardware?"},
+    {RUNTIME_COMMAND, command_selftest_runtime, NULL},
     {"help", command_help, "this list, or the options of one command"},
 };
 
@@ -81,12 +85,13 @@ static void plug_closed_streams(void)
 int main(int argc, char **argv)
 {
     plug_closed_streams();
+    json_set_alloc_funcs(noting_malloc, free);
     if (argc < 2) {
         print_commands(stderr);
         return EXIT_USAGE;
     }
     if (same_string(argv[1], "--version") || same_string(argv[1], "-V")) {
-        puts("gpuset " VERSION);
+        puts("gpuset " GPUSET_VERSION);
         return finish_output(0);
     }
     bool help = same_string(argv[1], "--help") || same_string(argv[1], "-h");

@@ -182,6 +182,7 @@ int mps_print_status(const struct site *site, const struct device_list *only, bo
     }
     if (json)
         return json_print_result(json_pack("{s:O}", "daemons", list)) < 0 ? EXIT_PROBLEM : 0;
-    fputs(out.length ? out.data : "No MPS daemon runs here.\n", stdout);
-    return 0;
+    if (!out.length)
+        text_add(&out, "No MPS daemon runs here.\n");
+    return print_text(&out);
 }

@@ -1,6 +1,7 @@
 #include "cli/output.h"
 
 #include "base/files.h"
+#include "base/memory.h"
 #include "base/quote.h"
 
 #include <errno.h>
@@ -46,9 +47,10 @@ int finish_output(int status)
 
 int print_text(const struct text *text)
 {
-    if (text->failed)
-        say("out of memory");
-    else
+    bool is_whole = !text->failed && !memory_shortages();
+    if (is_whole)
         fputs(text_string(text), stdout);
-    return text->failed ? EXIT_PROBLEM : 0;
+    else
+        say("out of memory");
+    return is_whole ? 0 : EXIT_PROBLEM;
 }

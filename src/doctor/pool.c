@@ -1,4 +1,5 @@
 #include "doctor/pool.h"
+#include "base/memory.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -11,7 +12,7 @@ struct pool_block {
 
 void *pool_alloc(struct pool *pool, size_t size)
 {
-    struct pool_block *block = calloc(1, sizeof(*block) + size);
+    struct pool_block *block = noting_shortage(calloc(1, sizeof(*block) + size));
     if (!block) {
         pool->failed = true;
         return NULL;

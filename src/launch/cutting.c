@@ -151,10 +151,23 @@ static int cut_granted(struct claim *claim, struct error *err)
     return result;
 }
 
+static bool has_idle_cut(const struct machine *machine)
+{
+    for (int i = 0; i < machine->device_count; i++)
+        if (machine->devices[i].has_idle_cut)
+            return true;
+    return false;
+}
+
 enum claim_result claim_and_cut(struct claim *claim, struct error *err)
 {
     for (;;) {
         enum claim_result result = claim_try(claim, err);
+        if (result == CLAIM_WAITING && !claim->dry_run &&
+            has_idle_cut(claim->site->observer.machine) && cuts_tidy(&claim->site->ledger)) {
+            claim->site->fresh = false;
+            continue;
+        }
         bool uncut = false;
         for (int i = 0; result == CLAIM_GRANTED && i < claim->devices.count; i++)
             uncut |= claim->site->observer.machine->devices[claim->devices.at[i]].is_uncut;

@@ -78,7 +78,8 @@ static int resolve(struct claim *claim, struct error *err)
                             .parent = parent,
                             .ranks = claim->record.ranks ? claim->record.ranks : 1,
                             .as_pool = claim->as_pool};
-    if (claim->request->mig && !claim->request->devices && offer_uncut(claim, err) < 0)
+    if (claim->request->mig && !claim->request->devices && !claim->cuts_nothing &&
+        offer_uncut(claim, err) < 0)
         return -1;
     grant_devices(&site->grant, site->observer.machine, &bounds.allowed);
     if (need_resolve(claim->request, site->observer.machine, &bounds, &claim->need, err) < 0)

@@ -9,7 +9,7 @@ struct claim {
     struct site *site;
     const struct request *request;
     struct lease record; /* launch, ranks, note and command; the strings stay the caller's */
-    bool as_pool, may_queue, dry_run;
+    bool as_pool, may_queue, dry_run, cuts_nothing;
     bool bound; /* the launcher chose this rank's devices, so a sibling on them is an error */
     void (*narrow)(struct need *need, void *context); /* may strike out candidates */
     void *context;

@@ -178,6 +178,8 @@ void text_add_obstacles(struct text *text, const struct claim *claim)
     add_group(text, machine, &busy,
               busy.count == 1 ? text_string(&why_busy) : "used outside gpuset");
     add_group(text, machine, &crowded, "too full to cut another slice from");
+    if (crowded.count && machine->devices[crowded.at[0]].has_idle_cut)
+        text_add(text, " (an idle slice there goes when its user next runs gpuset)");
     add_group(text, machine, &promised, "kept for an earlier request");
     if (text->length == 0)
         text_add(text, "an earlier request comes first");

@@ -8,7 +8,8 @@ enum { PROFILE_SIZE = 32, MOST_PROFILES = 32, MOST_UNITS = 16, MOST_COMPUTE_PART
 
 struct mig_profile {
     char name[PROFILE_SIZE];
-    unsigned id; /* what NVML's calls take: not its enum */
+    char name_by_rule[PROFILE_SIZE]; /* which stands in for the name while MIG is off */
+    unsigned id;                     /* what NVML's calls take: not its enum */
     int compute, most;
     int size;        /* in units of the grid; 0 if the driver kept the placements to itself */
     unsigned starts; /* a bit for each unit */

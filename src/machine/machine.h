@@ -28,11 +28,12 @@ struct device {
     char profile[PROFILE_SIZE]; /* empty for a GPU */
     char pci[24];               /* as sysfs writes it */
     bool is_slice;
-    bool excluded; /* by the site file */
-    bool is_uncut; /* see place/mig/uncut.h; these come after all others */
-    int cut_cost;  /* the room that cutting it takes; -1 until other slices have gone */
-    int gpu;       /* the position of its GPU in `devices`: its own, for a GPU */
-    int index;     /* nvidia-smi's number for that GPU */
+    bool excluded;     /* by the site file */
+    bool is_uncut;     /* see place/mig/uncut.h; these come after all others */
+    bool has_idle_cut; /* a killed gpuset's, which stays until its user's next one */
+    int cut_cost;      /* the room that cutting it takes; -1 until other slices have gone */
+    int gpu;           /* the position of its GPU in `devices`: its own, for a GPU */
+    int index;         /* nvidia-smi's number for that GPU */
     int minor, gpu_instance, compute_instance;
     int capability; /* 86 for 8.6 */
     int utilization, mig_mode, display;

@@ -4,6 +4,7 @@
 #include "machine/observer.h"
 
 #include <stdio.h>
+#include <string.h>
 
 /* The driver names profiles only while MIG is on. This is NVIDIA's rule for the names. */
 static void invent_name(struct mig_profile *profile, unsigned number, int64_t total)
@@ -17,7 +18,7 @@ static void invent_name(struct mig_profile *profile, unsigned number, int64_t to
     int64_t eighths = total > 0 ? (8 * profile->memory + total - 1) / total : 0;
     int64_t gigabytes = total > 0 ? (eighths * ((total + GIB - 1) / GIB) + 4) / 8
                                   : (profile->memory + GIB - 1) / GIB;
-    snprintf(profile->name, sizeof profile->name, "%dg.%dgb%s", profile->compute, (int)gigabytes,
+    snprintf(profile->name_by_rule, PROFILE_SIZE, "%dg.%dgb%s", profile->compute, (int)gigabytes,
              attribute);
 }
 
@@ -54,11 +55,12 @@ static bool read_profiles(const struct nvml *nvml, nv_device handle, const struc
                                         .compute = (int)info.sliceCount,
                                         .most = (int)info.instanceCount,
                                         .memory = (int64_t)info.memorySizeMB * MIB};
-        if (NV_CALL(nvml, DeviceGetGpuInstanceProfileInfoV, handle, number, &named) == NV_SUCCESS &&
-            starts_with(named.name, "MIG "))
-            copy_string(profile->name, sizeof profile->name, after_prefix(named.name, "MIG "));
-        else
-            invent_name(profile, number, gpu->total);
+        invent_name(profile, number, gpu->total);
+        bool is_named =
+            NV_CALL(nvml, DeviceGetGpuInstanceProfileInfoV, handle, number, &named) == NV_SUCCESS &&
+            starts_with(named.name, "MIG ");
+        copy_string(profile->name, PROFILE_SIZE,
+                    is_named ? named.name + strlen("MIG ") : profile->name_by_rule);
         read_placements(nvml, handle, grid, profile);
     }
     return true;

@@ -4,8 +4,6 @@
 #include "base/units.h"
 #include "machine/policy.h"
 
-/* An idle server has 25 to 60 MiB. Before Volta its clients' memory is charged to it. */
-#define MOST_IDLE_MPS_SERVER (128 * MIB)
 #define MOST_BYTES (INT64_C(1) << 48)
 
 const char *state_name(enum state state)

@@ -23,7 +23,8 @@ bool waiter_overshadows(const struct lease *waiter, const struct machine *machin
         bytes_wanted(waiter) > need->booking.vram * need_parts(need, 0))
         return false;
     for (int i = 0; i < need->candidates.count; i++)
-        if (!lease_holding(waiter, &machine->devices[need->candidates.at[i]]))
+        if (!lease_holding(waiter, &machine->devices[need->candidates.at[i]]) ||
+            machine->devices[need->candidates.at[i]].has_idle_cut)
             return false;
     return true;
 }
@@ -34,6 +35,8 @@ bool waiter_is_stalled(const struct lease *waiter, const struct machine *machine
     int hopes = (int)waiter->holding_count;
     for (int i = 0; i < machine->device_count; i++) {
         const struct holding *candidate = lease_holding(waiter, &machine->devices[i]);
+        if (candidate && candidate->for_cutting && machine->devices[i].has_idle_cut)
+            return true;
         if (!candidate || candidate->for_cutting)
             continue;
         const struct load *load = &loads[i];

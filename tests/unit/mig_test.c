@@ -58,9 +58,9 @@ UNIT_TEST(the_search_finds_the_published_counts)
     assert_int_equal(census->full, 78);
     grid = (struct grid){.units = 4,
                          .profile_count = 3,
-                         .profiles = {{"1g.6gb", 14, 1, 4, 1, 0xf, 1},
-                                      {"2g.12gb", 5, 2, 2, 2, 0x5, 2},
-                                      {"4g.24gb", 0, 4, 1, 4, 0x1, 4}}};
+                         .profiles = {{"1g.6gb", "", 14, 1, 4, 1, 0xf, 1},
+                                      {"2g.12gb", "", 5, 2, 2, 2, 0x5, 2},
+                                      {"4g.24gb", "", 0, 4, 1, 4, 0x1, 4}}};
     census = census_of(&grid);
     assert_int_equal(census->states, 26);
     assert_int_equal(census->full, 5);

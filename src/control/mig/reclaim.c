@@ -11,21 +11,6 @@
 #define FIRST_REST (50 * MILLISECOND)
 #define LONGEST_REST (5 * SECOND)
 
-int cut_remove(struct observer *observer, const struct ledger *ledger,
-               const struct occupants *occupants, const struct cut *cut)
-{
-    const struct machine *machine = observer->machine;
-    int gpu = machine_find(machine, cut->gpu);
-    if (gpu < 0 || (is_partitioned(&machine->devices[gpu]) && !grid_of(machine, gpu)->may_manage))
-        return 0;
-    const struct mig_instance *instance = cut_instance(cut, machine);
-    if (instance && (instance_is_occupied(occupants, gpu, instance, NULL) ||
-                     instance_destroy(observer, gpu, instance, NULL) < 0))
-        return 0;
-    cut_forget(ledger, cut);
-    return 1;
-}
-
 static bool is_leased(const struct cut *cut, const struct view *view)
 {
     struct device slice = {0};
@@ -34,6 +19,24 @@ static bool is_leased(const struct cut *cut, const struct view *view)
         if (view->leases[i].alive && lease_holding(&view->leases[i], &slice))
             return true;
     return false;
+}
+
+/* With the GPU's layout locked and a fresh look. The record goes only once the slice surely has. */
+static bool cut_remove(struct observer *observer, const struct ledger *ledger,
+                       const struct view *view, const struct cut *cut)
+{
+    const struct machine *machine = observer->machine;
+    struct occupants occupants = {machine, view->leases, view->lease_count};
+    int gpu = machine_find(machine, cut->gpu);
+    if (gpu < 0 || is_leased(cut, view) ||
+        (machine->devices[gpu].mig_mode != 0 && !grid_of(machine, gpu)->may_manage))
+        return false;
+    const struct mig_instance *instance = cut_instance(cut, machine);
+    if (instance && (instance_is_occupied(&occupants, gpu, instance, NULL) ||
+                     instance_destroy(observer, gpu, instance, NULL) < 0))
+        return false;
+    cut_forget(ledger, cut);
+    return true;
 }
 
 static void overlook(struct view *view, const char *lease)
@@ -56,10 +59,9 @@ static int reclaim_on(struct observer *observer, const struct ledger *ledger, co
                     patience, &view, NULL) == 0 &&
         cuts_read(ledger, &cuts, &count, NULL) == 0 && observer_look(observer, NULL) == 0) {
         overlook(&view, leaving);
-        struct occupants occupants = {observer->machine, view.leases, view.lease_count};
         for (size_t i = 0; i < count; i++)
             if (cuts[i].uid == geteuid() && same_string(cuts[i].gpu, gpu_uuid))
-                removed += cut_remove(observer, ledger, &occupants, &cuts[i]);
+                removed += cut_remove(observer, ledger, &view, &cuts[i]);
     }
     held_withdraw(&lock, ledger);
     view_free(&view);

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/files.h"
 #include "base/lines.h"
+#include "base/memory.h"
 #include "base/quote.h"
 #include "base/scope.h"
 
@@ -181,8 +182,10 @@ int journal_append(struct journal *journal, const struct post *post, const struc
         text_add_output_stem(&output, output_folder, post->task);
     __attribute__((cleanup(json_decrefp))) json_t *entry =
         entry_for(post, ending, text_string(&output));
+    unsigned shortages = memory_shortages();
     AUTO_FREE char *json = json_dumps(entry, JSON_COMPACT | JSON_REAL_PRECISION(13));
-    AUTO_TEXT struct text line = {.failed = !json || output.failed};
+    AUTO_TEXT struct text line = {.failed =
+                                      !json || output.failed || memory_shortages() != shortages};
     text_printf(&line, "%s%s\n", journal->torn ? "\n" : "", json ? json : "");
     if (line.failed)
         return FAIL_NO_MEMORY(err);

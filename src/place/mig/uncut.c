@@ -5,16 +5,24 @@
 #include <stdio.h>
 #include <string.h>
 
+/* One that the driver did not name, or that is half made or half removed, may still be the cut. */
+static bool has_other_slice(const struct cut *cut, const struct machine *machine, int gpu, int id)
+{
+    for (const struct device *slice = machine->devices;
+         slice < machine->devices + machine->device_count; slice++)
+        if (slice->gpu == gpu && slice->gpu_instance == id && slice->uuid[0] && cut->slice[0] &&
+            !same_string(slice->uuid, cut->slice))
+            return true;
+    return false;
+}
+
 const struct mig_instance *cut_instance(const struct cut *cut, const struct machine *machine)
 {
-    int gpu = machine_find(machine, cut->gpu), slice = machine_find(machine, cut->slice);
-    const struct grid *grid = gpu < 0 ? NULL : &machine->grids[machine->devices[gpu].index];
+    int gpu = machine_find(machine, cut->gpu);
+    const struct grid *grid = gpu < 0 ? NULL : grid_of(machine, gpu);
     for (int i = 0; grid && i < grid->instances.count; i++) {
         const struct mig_instance *instance = &grid->instances.at[i];
-        /* With no compute instance it is half made, or half removed. */
-        bool same_slice = !cut->slice[0] || !instance->parts[0] ||
-                          (slice >= 0 && machine->devices[slice].gpu_instance == instance->id);
-        if (instance->start == cut->start && same_slice &&
+        if (instance->start == cut->start && !has_other_slice(cut, machine, gpu, instance->id) &&
             same_string(grid->profiles[instance->profile].name, cut->profile))
             return instance;
     }
@@ -81,16 +89,18 @@ void add_uncut_slices(struct machine *machine, const struct request *request,
                           : -1;
         if (profile < 0)
             continue;
-        /* Somebody who is changing the layout may be about to lease or remove an idle cut. */
         bool in_flux = is_occupied(occupants, gpu, NULL);
+        machine->devices[gpu].has_idle_cut = false;
         struct instances lasting = {0}, present = grid->instances;
         for (const struct mig_instance *instance = grid->instances.at;
              instance < grid->instances.at + grid->instances.count; instance++) {
             bool is_cut = false;
             for (size_t i = 0; i < cut_count; i++)
                 is_cut |= cut_instance(&cuts[i], machine) == instance;
-            if (!is_cut || !(in_flux || instance_is_occupied(occupants, gpu, instance, NULL)))
+            if (!is_cut)
                 instances_add(&lasting, instance);
+            else if (!in_flux && !instance_is_occupied(occupants, gpu, instance, NULL))
+                machine->devices[gpu].has_idle_cut = true;
         }
         int now = count_fitting(grid, &present, profile), cost = 0;
         for (int i = 0, ever = count_fitting(grid, &lasting, profile);

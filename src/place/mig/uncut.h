@@ -16,7 +16,7 @@ struct cut {
 
 /* The instance that is the cut, or NULL. */
 const struct mig_instance *cut_instance(const struct cut *cut, const struct machine *machine);
-/* Replaces those of an earlier call. Room counts as coming free only under an occupied cut. */
+/* Replaces those of an earlier call. The room under a cut counts as coming free. */
 void add_uncut_slices(struct machine *machine, const struct request *request,
                       const struct occupants *occupants, const struct cut *cuts, size_t cut_count);
 /* How much room the roomiest place for one more costs, or -1 if there is none. */

@@ -1,0 +1,208 @@
+"""gpuset against its peers, taking turns in one run. Usage: bench.py BUILD [PART...]
+
+It must run under gpuset-sim dgx-a100, as make bench does.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Callable, NamedTuple
+
+BUILD = Path(sys.argv[1]).absolute()
+CASES = Path(__file__).absolute().parent.parent / "tests/cases/files"
+GPUSET, TIMER, TRUE = str(BUILD / "bin/gpuset"), str(BUILD / "bench/timer"), "/bin/true"
+
+
+class Timing(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+
+def program(name: str) -> str:
+    return shutil.which(name) or sys.exit(f"{name} is missing; run scripts/setup bench")
+
+
+def shell(line: str) -> list[str]:
+    return ["/bin/sh", "-c", line]
+
+
+def race(rounds: int, *commands: list[str]) -> list[Timing]:
+    words = [word for command in commands for word in ["--", *command]][1:]
+    said = subprocess.run(
+        [TIMER, "race", str(rounds), *words],
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.PIPE,
+        text=True,
+        check=True,
+    ).stderr
+    rows = [line.split() for line in said.splitlines()[-len(commands) :]]
+    return [Timing(int(ns) / 1e9, int(kib) / 1024) for ns, kib in rows]
+
+
+def show(what: str, value: float, unit: str, *, most: float = 0, least: float = 0) -> None:
+    target = f"at most {most:g}" if most else f"at least {least:g}" if least else ""
+    missed = value > most if most else value < least
+    print(f"  {what:<50}{value:9.2f} {unit:<5} {target}{'  MISSED' * missed}", flush=True)
+
+
+def simulator(*words: str) -> str:
+    return subprocess.check_output(["gpuset-sim", *words], text=True)
+
+
+def one_run() -> None:
+    ours, flock, spooler = race(
+        1500,
+        [GPUSET, "run", "-q", TRUE],
+        [program("flock"), "-F", "lock", TRUE],
+        [program("tsp"), "-n", "-f", TRUE],
+    )
+    show("time", ours.seconds * 1e3, "ms")
+    show("against flock -F", ours.seconds / flock.seconds, "times", most=1.5)
+    show("against task-spooler", ours.seconds / spooler.seconds, "times")
+    show("peak memory", ours.mebibytes, "MiB", most=3)
+
+
+def is_asleep(pid: int) -> bool:
+    tasks = Path(f"/proc/{pid}/task").iterdir()
+    return all(") S " in (task / "stat").read_text() for task in tasks)
+
+
+def cpu_seconds(jobs: list[subprocess.Popen[bytes]]) -> float:
+    tasks = [task for job in jobs for task in Path(f"/proc/{job.pid}/task").iterdir()]
+    return sum(int((task / "schedstat").read_text().split()[0]) for task in tasks) / 1e9
+
+
+def hand_overs(prefix: list[str], waiters: int, idle: float = 0) -> tuple[list[float], float]:
+    """The gaps from each job's end to the next one's start, and the CPU used in `idle` seconds."""
+    Path("stamps").unlink(missing_ok=True)
+    jobs: list[subprocess.Popen[bytes]] = []
+    for number in range(waiters + 1):
+        gate = [] if number else ["gate"]
+        jobs.append(subprocess.Popen([*prefix, TIMER, "stamp", "stamps", "4", *gate]))
+        while not (is_asleep(jobs[-1].pid) and Path("stamps").exists()):
+            time.sleep(0.001)
+    time.sleep(0.01)
+    before = cpu_seconds(jobs)
+    time.sleep(idle)
+    used = cpu_seconds(jobs) - before
+    Path("gate").write_text("")
+    for job in reversed(jobs):
+        job.wait()
+    lines = Path("stamps").read_text().splitlines()
+    stamps = sorted([int(word) for word in line.split()] for line in lines)
+    return [(b[0] - a[1]) / 1e9 for a, b in zip(stamps, stamps[1:])], used
+
+
+def hand_over() -> None:
+    os.mkfifo("gate")
+    run, flock = [GPUSET, "run", "-q", "-d", "0"], [program("flock"), "-F", "lock"]
+    pairs = [(hand_overs(run, 1)[0][0], hand_overs(flock, 1)[0][0]) for _ in range(150)]
+    ours, theirs = (statistics.median(gaps) for gaps in zip(*pairs))
+    show("time", ours * 1e3, "ms")
+    show("against flock -F", ours / theirs, "times", most=1.5)
+    gaps, used = hand_overs(run, 1000, idle=10)
+    show("1,000 waiters: CPU of all in 10 s", used * 1e3, "ms")
+    show("1,000 waiters: against one", statistics.median(gaps[:100]) / ours, "times", most=3)
+
+
+def each() -> None:
+    spool = f'for i in $(seq 2000); do tsp -n {TRUE} "$i"; done; tsp -w; tsp -C'
+    subprocess.run(["tsp", "-S", "8"], check=True)
+    ours, bare, xargs = race(
+        9,
+        shell(f"seq 2000 | {GPUSET} each -q {TRUE}"),
+        shell(f"{TIMER} loop 2000 8 {TRUE}"),
+        shell(f"seq 2000 | xargs -P 8 -n 1 {TRUE}"),
+    )
+    show("2,000 tasks", 2000 / ours.seconds, "a s")
+    show("rate against a bare posix_spawn loop", bare.seconds / ours.seconds, "times", least=0.85)
+    show("against xargs", xargs.seconds / ours.seconds, "times", least=1.3)
+    ours, spooler, parallel = race(
+        3,
+        shell(f"seq 2000 | {GPUSET} each -q {TRUE}"),
+        shell(spool),
+        shell(f"seq 2000 | {program('parallel')} -j 8 {TRUE}"),
+    )
+    show("against task-spooler", spooler.seconds / ours.seconds, "times", least=1)
+    show("against GNU parallel", parallel.seconds / ours.seconds, "times", least=5)
+
+
+def million() -> None:
+    few, many = (
+        race(1, shell(f"seq {count} >list; exec {GPUSET} each -q --log {count} {TRUE} <list"))[0]
+        for count in (100_000, 1_000_000)
+    )
+    show("1,000,000 tasks against 100,000", many.seconds / few.seconds, "times", most=12)
+    show("peak memory", many.mebibytes, "MiB", most=64)
+    (resumed,) = race(1, shell(f"exec {GPUSET} each -q --log 1000000 --resume {TRUE} <list"))
+    show("peak memory of --resume", resumed.mebibytes, "MiB", most=64)
+
+
+def doctor() -> None:
+    """Mostly a training loop's lines, with every sample log once in each 2 MB."""
+    steps = "".join(
+        f"[rank{n % 8}]: 2026-01-05 10:{n % 60:02}:07 INFO step {n} loss={1 / (n + 1):.5f} "
+        f"lr=3e-4 on cuda:{n % 8}, {n % 977} tokens/s\n"
+        for n in range(20_000)
+    )
+    block = steps.encode() + b"".join(path.read_bytes() for path in sorted(CASES.glob("*.log")))
+    for megabytes in (10, 100):
+        Path(f"{megabytes}.log").write_bytes((block * 60)[: megabytes * 1_000_000])
+    small, large = race(3, *(shell(f"{GPUSET} doctor {n}.log; [ $? = 1 ]") for n in (10, 100)))
+    show("a log of 100 MB", 100 / large.seconds, "MB/s", least=100)
+    show("100 MB against 10 MB", large.seconds / small.seconds, "times", most=12)
+    show("peak memory at 10 MB", small.mebibytes, "MiB")
+    show("peak memory at 100 MB", large.mebibytes, "MiB")
+
+
+def trace() -> None:
+    traced, bare = race(1000, [GPUSET, "trace", "-o", "/dev/null", TRUE], [TRUE])
+    show("the whole command adds", (traced.seconds - bare.seconds) * 1e3, "ms", most=1)
+    many = [TIMER, "loop", "500", "1", TRUE]
+    traced, bare = race(5, [GPUSET, "trace", "-o", "/dev/null", *many], many)
+    show("the shim adds to each process", (traced.seconds - bare.seconds) * 2, "ms", most=1)
+
+
+def slow_driver() -> None:
+    """NVML takes 1 to 3 s for each GPU without persistence mode, and about 30 ms with it."""
+    for delay in (0.03, 8):
+        simulator("--set", f"init_delay={delay}s")
+        rounds = 9 if delay < 1 else 1
+        before = json.loads(simulator("--report"))["nvml_inits"]
+        run, sweep = race(
+            rounds, [GPUSET, "run", "-q", TRUE], shell(f"seq 2000 | {GPUSET} each -q {TRUE}")
+        )
+        starts = (json.loads(simulator("--report"))["nvml_inits"] - before) / (2 * rounds)
+        show(f"NVML starts in {delay} s: one run", run.seconds, "s")
+        show(f"NVML starts in {delay} s: 2,000 tasks", sweep.seconds, "s")
+        show("starts for each command", starts, "", most=1)
+    simulator("--set", "init_delay=0")
+
+
+def slices() -> None:
+    subprocess.run([str(BUILD / "bench/slices")], check=True)
+
+
+PARTS: list[Callable[[], None]] = [
+    *(one_run, hand_over, each, trace, doctor, slow_driver, slices, million)
+]
+
+with tempfile.TemporaryDirectory() as folder:
+    os.chdir(folder)
+    os.environ.update(LC_ALL="C", TS_SOCKET=f"{folder}/spooler", TS_MAXFINISHED="10", HOME=folder)
+    subprocess.run([program("tsp"), "-S", "1"], check=True)
+    try:
+        for part in PARTS:
+            if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+                print(part.__name__, flush=True)
+                part()
+    finally:
+        subprocess.run(["tsp", "-K"], check=False)

@@ -1,0 +1,12 @@
+# PARTS chooses among the functions at the end of bench.py.
+BENCH_PROGRAMS := $(BUILD)/bench/timer $(BUILD)/bench/slices
+
+.PHONY: bench
+bench: all $(BENCH_PROGRAMS)
+	scripts/setup bench
+	$(BUILD)/bin/gpuset-sim dgx-a100 python3 bench/bench.py $(BUILD) $(PARTS)
+
+test-programs: $(BENCH_PROGRAMS)
+$(BENCH_PROGRAMS): $(BUILD)/bench/%: bench/%.c $(LIBRARY)
+	@mkdir -p $(@D)
+	$(COMPILE) -Isrc $(LDFLAGS) -o $@ $^ -Wl,--as-needed -lm

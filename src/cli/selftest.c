@@ -1,0 +1,110 @@
+/* gpuset selftest: do gpuset's assumptions hold on this hardware? */
+#include "doctor/selftest/selftest.h"
+
+#include "base/memory.h"
+#include "base/quote.h"
+#include "cli/commands.h"
+#include "cli/driver_deadline.h"
+#include "cli/json.h"
+#include "cli/listing.h"
+#include "cli/options.h"
+#include "cli/output.h"
+#include "cli/table.h"
+
+#include <stdio.h>
+
+static const struct option_row options[] = {
+    {OPTION_LONG_ONLY, "json", NULL, "print a report, which gpuset-sim can replay"},
+    {0},
+};
+
+static const struct usage usage = {
+    .command = "selftest",
+    .arguments = "[OPTIONS]",
+    .summary = "Hold what gpuset assumes against this machine's driver. It changes no setting,\n"
+               "opens contexts only on one free device, and takes under a minute.",
+    .tables = {options},
+    .examples = "  gpuset selftest\n  gpuset selftest --json >report.json\n",
+    .error_status = EXIT_USAGE,
+};
+
+struct tally {
+    bool json;
+    json_t *checks;
+    int counts[3];
+};
+
+static int take_option(int key, const char *value, void *tally, struct error *err)
+{
+    (void)key, (void)value, (void)err;
+    ((struct tally *)tally)->json = true;
+    return 0;
+}
+
+static void report(const struct check_result *result, void *context)
+{
+    static const char *const verdicts[] = {"pass", "fail", "skip"};
+    struct tally *tally = context;
+    tally->counts[result->verdict]++;
+    if (tally->json) {
+        json_append(&tally->checks,
+                    json_pack("{s:s, s:s, s:s, s:o}", "id", result->id, "result",
+                              verdicts[result->verdict], "assumption", result->assumption, "reason",
+                              json_text(result->reason)));
+        return;
+    }
+    AUTO_TEXT struct text lines = {0};
+    text_printf(&lines, "%s  %-14s %s\n%21s", verdicts[result->verdict], result->id,
+                result->assumption, "");
+    text_add_printable(&lines, result->reason);
+    puts(text_string(&lines));
+    fflush(stdout);
+}
+
+/* The machine as it was before our own lease and contexts. */
+static json_t *describe_machine(struct error *err)
+{
+    struct listing listing;
+    json_t *machine = listing_read(&listing, err) < 0 ? NULL : listing_json(&listing);
+    listing_free(&listing);
+    return machine;
+}
+
+int command_selftest(int argc, char **argv)
+{
+    struct tally tally = {0};
+    int first = options_parse(&usage, argc, argv, take_option, &tally);
+    if (first < argc)
+        return usage_error(&usage, "unexpected argument '%s'", argv[first]);
+    if (guard_against_hung_driver(EXIT_PROBLEM) < 0)
+        return EXIT_USAGE;
+    struct site site = {.ledger.fd = -1};
+    struct error err = {ENOMEM, "out of memory"};
+    AUTO_JSON json_t *whole = tally.json ? describe_machine(&err) : NULL;
+    bool opened = (whole || !tally.json) &&
+                  site_open(&site, OBSERVE_DETAILS | OBSERVE_GRIDS, true, &err) == 0;
+    tally.checks = opened && tally.json ? json_array() : NULL;
+    if (opened)
+        selftest_run(&site, report, &tally);
+    else
+        say("%s", err.text);
+    site_close(&site);
+    if (opened && tally.json)
+        opened = json_object_set_new(whole, "checks", tally.checks) == 0 &&
+                 json_object_set_new(whole, "gpuset", json_string(GPUSET_VERSION)) == 0 &&
+                 json_print_result(json_incref(whole)) == 0;
+    else if (opened)
+        printf("\n%d passed, %d failed, %d skipped\n", tally.counts[CHECK_PASSED],
+               tally.counts[CHECK_FAILED], tally.counts[CHECK_SKIPPED]);
+    if (tally.counts[CHECK_FAILED] && !tally.json)
+        say("please report this, with the output of gpuset selftest --json");
+    else if (!opened && memory_shortages())
+        say("out of memory");
+    return opened && !tally.counts[CHECK_FAILED] ? 0 : EXIT_PROBLEM;
+}
+
+int command_selftest_runtime(int argc, char **argv)
+{
+    (void)argc, (void)argv;
+    return use_cuda_runtime();
+}

@@ -1,0 +1,218 @@
+"""Three users start every kind of job at once, and kill and stop them at random.
+
+Usage: storm.py LEASES [SEED] [--apart], as root, with gpuset, gpuset-sim and tenant on PATH.
+
+The checker knows nothing of the ledger. Every job allocates nearly all that it was promised, so
+the simulated driver itself refuses the second of two that overlap or overbook. With --apart each
+user has a ledger of their own, which shows that the checker notices.
+"""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import threading
+import time
+from collections import Counter
+from pathlib import Path
+
+APART = "--apart" in sys.argv
+LEASES, SEED = [*(int(word) for word in sys.argv[1:] if word.isdigit()), 1][:2]
+USERS = (4001, 4002, 4003)
+PATIENCE = 120
+CARD = {"name": "NVIDIA T", "memory": {"total": "16G", "reserved": 0}}
+MACHINE = {
+    "schema": 1,
+    "sim": {"privileged": True},
+    "devices": [
+        *[CARD] * 3,
+        CARD | {"compute_mode": "exclusive"},
+        {"name": "NVIDIA A100-PCIE-40GB", "memory": {"total": "40G"}, "mig_mode": True},
+        {"kind": "slice", "profile": "1g.5gb", "gpu_instance": 13},
+    ],
+}
+# A request, and the MiB that its job allocates on each device beside its context.
+REQUESTS = [
+    ("--from 0-3", 15000),
+    ("--from 0-3 --gpus-per-task 2", 15000),
+    ("--from 0-3 --share 4", 3600),
+    ("--from 0-3 --vram 5G", 4700),
+    ("--from 0-3 --share 3 --mps", 4900),
+    ("--mig 1g.5gb", 4400),
+    ("--mig 2g.10gb", 9400),
+    ("--mig 3g.20gb --share 2", 9400),
+]
+RANKS = """
+for rank in 0 1 2; do
+    OMPI_COMM_WORLD_LOCAL_RANK=$rank OMPI_COMM_WORLD_LOCAL_SIZE=3 "$@" &
+done
+wait
+"""
+
+log = Path("log").absolute()
+problems, counts = [], Counter()
+enough = threading.Event()
+
+
+def start(user, command):
+    ledger = f"{os.getcwd()}/ledger-{user}" if APART else os.environ["GPUSET_DIR"]
+    return subprocess.Popen(
+        ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups", *command],
+        env=os.environ | {"GPUSET_DIR": ledger},
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.DEVNULL,
+        stderr=open(f"said-{threading.get_native_id()}", "w"),
+    )
+
+
+def ours(*names):
+    """The pids of this machine's processes with those names."""
+    mark = f"GPUSET_SIM_STATE={os.environ['GPUSET_SIM_STATE']}\0".encode()
+    for process in Path("/proc").glob("[0-9]*"):
+        try:
+            name = (process / "comm").read_text().strip()
+            if name in names and mark in (process / "environ").read_bytes():
+                yield int(process.name)
+        except OSError:
+            continue
+
+
+def disturb(job, dice):
+    """Returns whether it was killed."""
+    fate = dice.choice(["kill", "stop", *["none"] * 4])
+    try:
+        job.wait(dice.expovariate(1 / 0.02) if fate != "none" else 0)
+    except subprocess.TimeoutExpired:
+        counts[fate] += 1
+        if fate == "kill":
+            job.kill()
+        elif fate == "stop":
+            job.send_signal(signal.SIGSTOP)
+            time.sleep(dice.expovariate(1 / 0.05))
+            job.send_signal(signal.SIGCONT)
+    return fate == "kill"
+
+
+def see_through(user, command, dice):
+    """Returns whether it ran to its end."""
+    job = start(user, command)
+    killed = disturb(job, dice)
+    try:
+        status = job.wait(PATIENCE)
+    except subprocess.TimeoutExpired:
+        listing = subprocess.run(["gpuset", "ls"], capture_output=True, text=True).stdout
+        problems.append(f"left asleep: {command}\n{listing}")
+        job.kill()
+        return True
+    if status and not killed:
+        said = Path(f"said-{threading.get_native_id()}").read_text()
+        problems.append(f"status {status}: {command}: {said}")
+    return status == 0 or not killed
+
+
+def sweep(user, request, size, name, dice):
+    tasks = [f"{name}.{n}" for n in range(dice.randint(2, 12))]
+    command = ["gpuset", "each", "-q", *request, "--log", name, "--resume"]
+    command += ["tenant", str(log), size, ":::", *tasks]
+    while not see_through(user, command, dice):
+        continue
+    done = Counter()
+    for line in Path(name).read_text().splitlines():
+        entry = json.loads(line) if line.endswith("}") else {}
+        if entry.get("state") == "succeeded":
+            done[entry["command"].split()[-1]] += 1
+    if done != Counter(tasks):
+        problems.append(f"tasks lost or recorded twice in {name}: {done}")
+    expected_tasks.update(tasks)
+    Path(name).unlink()
+
+
+def act(number):
+    dice, user = random.Random(f"{SEED}/{number}"), USERS[number % len(USERS)]
+    turn = 0
+    while not enough.is_set():
+        turn += 1
+        request, size = dice.choice(REQUESTS)
+        run = ["gpuset", "run", "-q", *request.split(), "--", "tenant", str(log), str(size), "-"]
+        kind = dice.choice(["run"] * 6 + ["ranks", "each"])
+        if kind == "each":
+            sweep(user, request.split(), str(size), f"sweep-{number}-{turn}", dice)
+        elif kind == "ranks" and "per-task" not in request:
+            see_through(user, ["sh", "-c", RANKS, "-", *run], dice)
+        else:
+            see_through(user, run, dice)
+        if dice.random() < 0.01:
+            for pid in list(ours("gpuset-watcher"))[:1]:
+                counts["watcher"] += 1
+                subprocess.run(["kill", "-KILL", str(pid)], capture_output=True)
+
+
+def leftovers():
+    """After each user's next gpuset, which sees to what killed watchers left."""
+    for user in USERS:
+        start(user, ["gpuset", "mig", "ls"]).wait()
+    listing = json.loads(subprocess.check_output(["gpuset", "ls", "--json"]))
+    devices = listing["devices"]
+    return [
+        *listing["queue"],
+        *(lease for device in devices for lease in device["leases"]),
+        *(device["id"] for device in devices[len(MACHINE["devices"]) :]),
+        *json.loads(subprocess.check_output(["gpuset-sim", "--report"]))["contexts"],
+        *ours("nvidia-cuda-mps", "gpuset-watcher", "gpuset"),
+        *Path("tmp").iterdir(),
+    ]
+
+
+def enter_machine():
+    Path("machine.json").write_text(json.dumps(MACHINE))
+    script = 'eval "$(gpuset-sim --state "$PWD/machine" --env machine.json)" && env -0'
+    for entry in subprocess.check_output(["bash", "-c", script], text=True).split("\0")[:-1]:
+        os.environ.update([entry.split("=", 1)])
+    Path("tmp").mkdir()
+    Path("tmp").chmod(0o1777)
+    os.environ["TMPDIR"] = str(Path("tmp").absolute())
+    log.touch()
+    log.chmod(0o666)
+
+
+def actor(number):
+    try:
+        act(number)
+    except Exception as error:
+        problems.append(f"the storm itself failed: {error!r}")
+
+
+enter_machine()
+expected_tasks, leases, tasks_run = set(), set(), set()
+actors = [threading.Thread(target=actor, args=[number]) for number in range(12)]
+for thread in actors:
+    thread.start()
+with log.open() as lines:
+    while any(thread.is_alive() for thread in actors):
+        time.sleep(0.1)
+        # A slice whose watcher was killed stays until its user's next gpuset.
+        if enough.is_set():
+            leftovers()
+        for line in lines.readlines():
+            lease, task, *refusal = line.split()
+            leases.add(lease)
+            tasks_run.add(task)
+            if refusal:
+                problems.insert(0, f"overlap or overbooking: {line}")
+        if len(leases) >= LEASES or any("overlap" in p or not APART for p in problems):
+            enough.set()
+    tasks_run.update(line.split()[1] for line in lines)
+
+deadline = time.monotonic() + PATIENCE
+while not problems and (left := leftovers()):
+    if time.monotonic() > deadline:
+        problems.append(f"left behind: {left}")
+if expected_tasks - tasks_run:
+    problems.append(f"recorded but never run: {expected_tasks - tasks_run}")
+print(
+    f"{len(leases)} leases, {len(expected_tasks)} tasks; {counts['kill']} kills, "
+    f"{counts['stop']} stops, {counts['watcher']} watchers killed"
+)
+sys.exit("\n".join(problems[:5]) or 0)

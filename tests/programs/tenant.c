@@ -1,0 +1,44 @@
+/* tenant LOG MIB NAME: holds so much on each of its devices for a moment. It appends its lease and
+ * NAME to LOG, and after them the driver's code if that refused. */
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { MOMENT_US = 2000 };
+
+#define CALL(name, parameters, ...) ((int(*) parameters)dlsym(driver, name))(__VA_ARGS__)
+
+static int occupy(void *driver, size_t bytes)
+{
+    int count = 0, code = CALL("cuInit", (unsigned), 0);
+    if (code == 0)
+        code = CALL("cuDeviceGetCount", (int *), &count);
+    for (int device = 0; device < count && code == 0; device++) {
+        void *context;
+        unsigned long long address;
+        code = CALL("cuDevicePrimaryCtxRetain", (void **, int), &context, device);
+        if (code == 0)
+            code = CALL("cuCtxSetCurrent", (void *), context);
+        if (code == 0)
+            code = CALL("cuMemAlloc_v2", (unsigned long long *, size_t), &address, bytes);
+    }
+    return code;
+}
+
+int main(int argc, char **argv)
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_LAZY);
+    int log = argc == 4 ? open(argv[1], O_WRONLY | O_APPEND) : -1;
+    if (!driver || log < 0)
+        return 2;
+    int code = occupy(driver, strtoul(argv[2], NULL, 10) << 20);
+    usleep(MOMENT_US);
+    if (code)
+        dprintf(log, "%s %s error %d for %s MiB on %s\n", getenv("GPUSET_LEASE"), argv[3], code,
+                argv[2], getenv("CUDA_VISIBLE_DEVICES"));
+    else
+        dprintf(log, "%s %s\n", getenv("GPUSET_LEASE"), argv[3]);
+    return code != 0;
+}
