@@ -1,6 +1,7 @@
 # make            build/bin/gpuset and build/bin/gpuset-sim
-# make install    honours PREFIX and DESTDIR
+# make install    honours PREFIX and DESTDIR, as does make uninstall
 # make bench      gpuset against its peers
+# make storm fuzz the long versions of the fault tests
 # SANITIZE=1 builds under ASan and UBSan, WERROR=1 turns warnings into errors.
 
 PREFIX ?= /usr/local
@@ -24,7 +25,7 @@ SOURCES := $(filter-out src/shim/% src/spank/%,$(wildcard src/*/*.c src/*/*/*.c)
 OBJECTS := $(SOURCES:%.c=$(BUILD)/obj/%.o)
 LIBRARY := $(BUILD)/obj/gpuset.a
 
-.PHONY: all install test-programs clean
+.PHONY: all test-programs clean
 all: $(BUILD)/bin/gpuset
 
 $(BUILD)/obj/src/%.o: src/%.c
@@ -42,13 +43,8 @@ $(BUILD)/bin/gpuset: $(BUILD)/obj/src/cli/main.o $(LIBRARY)
 	@mkdir -p $(@D)
 	$(COMPILE) $(LDFLAGS) -o $@ $^ $(JANSSON) $(YAML) -ldl
 
-# The tree under $(BUILD) is the installed tree: programs find their libraries relative to bin/.
-install: all
-	install -d '$(DESTDIR)$(PREFIX)'
-	umask 022 && cp -RP --remove-destination $(BUILD)/bin $(BUILD)/lib '$(DESTDIR)$(PREFIX)/'
-
 clean:
 	rm -rf build
 
 -include $(OBJECTS:.o=.d)
-include $(wildcard */build.mk src/*/build.mk)
+include $(wildcard src/*/build.mk */build.mk)

@@ -172,8 +172,8 @@ def trace() -> None:
 
 
 def slow_driver() -> None:
-    """NVML takes 1 to 3 s for each GPU without persistence mode, and about 30 ms with it."""
-    for delay in (0.03, 8):
+    """NVML takes 1 to 3 s for each GPU without persistence mode, and nvidia-smi 70 ms with it."""
+    for delay in (0.07, 8):
         simulator("--set", f"init_delay={delay}s")
         rounds = 9 if delay < 1 else 1
         before = json.loads(simulator("--report"))["nvml_inits"]

@@ -11,7 +11,7 @@
 #include "../tests/unit/a100.h"
 
 enum { GPUS = 4, JOBS = 1000, SEEDS = 10, PROFILES = 6, MOST_MIXES = 64 };
-enum policy { GPUSET, FIRST_FIT, STATIC };
+enum policy { GPUSET, FIRST_FIT, MOVABLE, STATIC };
 
 struct job {
     int profile;
@@ -38,15 +38,42 @@ static void find_mixes(int profile, struct instances mix)
     }
 }
 
+/* No driver can move a running slice. This shows how much any choice of places could gain. */
+static void compact(struct node *node, int gpu, int profile)
+{
+    struct instances loose = node->on[gpu];
+    struct mig_instance another = whole_instance(&grid, profile);
+    double ends[MOST_UNITS];
+    for (int i = 0; i < loose.count; i++) {
+        ends[i] = node->ends[gpu][loose.at[i].start];
+        loose.at[i].id = i;
+        loose.at[i].start = -1;
+    }
+    instances_add(&loose, &another);
+    if (!arrange_roomiest(&grid, &loose))
+        return;
+    node->on[gpu].count = 0;
+    for (int i = 0; i < loose.count; i++) {
+        if (loose.at[i].id >= 0) {
+            instances_add(&node->on[gpu], &loose.at[i]);
+            node->ends[gpu][loose.at[i].start] = ends[loose.at[i].id];
+        }
+    }
+}
+
 /* The place that a policy would take on one GPU, and how little it likes it; -1 for none. */
-static int offer(enum policy policy, const struct node *node, int gpu, int profile, double now,
+static int offer(enum policy policy, struct node *node, int gpu, int profile, double now,
                  int *start)
 {
     const struct mig_profile *wanted = &grid.profiles[profile];
     const struct instances *present = &node->on[gpu];
-    struct instances with = *present;
+    struct instances with;
     int best = -1;
-    if (policy == GPUSET && (best = cost_of_cutting(&grid, &with, profile)) >= 0)
+    if (policy == MOVABLE)
+        compact(node, gpu, profile);
+    with = *present;
+    if ((policy == GPUSET || policy == MOVABLE) &&
+        (best = cost_of_cutting(&grid, &with, profile)) >= 0)
         *start = __builtin_ctz(units_taken(&grid, &with) & ~units_taken(&grid, present));
     for (int at = 0; policy == FIRST_FIT && best < 0 && at < grid.units; at++)
         if (wanted->starts >> at & 1 &&
@@ -163,10 +190,10 @@ int main(void)
     static const struct node empty;
     grid = a100_grid(PROFILES);
     find_mixes(0, (struct instances){0});
-    printf("%-14s %5s   accepted, against:  first-fit  static   makespan:  first-fit  static\n",
-           "workload", "load");
+    puts("                       accepted, and as a multiple of    makespan, of\n"
+         "  workload       load          first-fit static movable  first-fit static");
     for (size_t i = 0; i < 2 * COUNT_OF(workloads); i++) {
-        double load = i % 2 ? 1.5 : 0.85, counts[3] = {0}, spans[3] = {0};
+        double load = i % 2 ? 1.5 : 0.85, counts[STATIC + 1] = {0}, spans[STATIC + 1] = {0};
         for (long seed = 1; seed <= SEEDS; seed++) {
             make_jobs(jobs, workloads[i / 2].weights, load, seed);
             for (enum policy policy = GPUSET; policy <= STATIC; policy++) {
@@ -176,10 +203,10 @@ int main(void)
                                                   : makespan(policy, empty, jobs);
             }
         }
-        printf("%-14s %5.2f   %7.1f%% %20.3f %7.3f %22.3f %7.3f\n", workloads[i / 2].name, load,
-               100 * counts[GPUSET] / (JOBS * SEEDS), counts[GPUSET] / counts[FIRST_FIT],
-               counts[GPUSET] / counts[STATIC], spans[GPUSET] / spans[FIRST_FIT],
-               spans[GPUSET] / spans[STATIC]);
+        printf("  %-14s %4.2f %7.1f%% %10.3f %6.3f %7.3f %10.3f %6.3f\n", workloads[i / 2].name,
+               load, 100 * counts[GPUSET] / (JOBS * SEEDS), counts[GPUSET] / counts[FIRST_FIT],
+               counts[GPUSET] / counts[STATIC], counts[GPUSET] / counts[MOVABLE],
+               spans[GPUSET] / spans[FIRST_FIT], spans[GPUSET] / spans[STATIC]);
     }
     return 0;
 }

@@ -9,5 +9,7 @@ export GPUSET_TOOLS
 export CONDA_TOOLS=$GPUSET_TOOLS/conda
 # NVIDIA's own libcuda.so.1, kept apart so that nothing loads it by accident.
 export REAL_DRIVER=$GPUSET_TOOLS/driver
+# A compiler for glibc 2.28, for the portable tarball.
+export PORTABLE_TOOLS=$GPUSET_TOOLS/portable
 CUDA_INCLUDE=$CONDA_TOOLS/targets/$(uname -m | sed s/aarch64/sbsa/)-linux/include
 export CUDA_INCLUDE

@@ -3,7 +3,7 @@ SIM_DIR := $(BUILD)/lib/gpuset/sim
 SIM_COMPILE = $(CC) $(BASE_CFLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -fvisibility=hidden \
 	-ffunction-sections -Isim
 SIM_LINK = $(SIM_COMPILE) $(LDFLAGS) -shared -o $@ $^ \
-	-Wl,-soname,$(@F),-z,defs,-Bsymbolic,--gc-sections
+	-ldl -Wl,-soname,$(@F),-z,defs,-Bsymbolic,--gc-sections
 sim_objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(wildcard $(1:%=sim/%/*.c)))
 
 all: $(BUILD)/bin/gpuset-sim $(SIM_DIR)/libnvidia-ml.so.1 $(SIM_DIR)/libcuda.so.1 \

@@ -2,34 +2,19 @@
 load helpers
 load doctor
 
-# check_samples FILTER...: each sample, passed through FILTER, has the cause that its title names.
-check_samples() {
-    cd "$BATS_TEST_TMPDIR" || return
-    awk '/^=== / { file = "sample" ++n; print file, $2 > "index"; next } { print > file }' \
-        "$ROOT/tests/data/doctor-logs.txt"
-    (($(wc -l <index) > 80))
-    local file expected wrong=
-    while read -r file expected; do
-        "$@" <"$file" >input
-        [[ $(causes input) == "$expected" ]] ||
-            wrong+="expected $expected, got $(causes input) for:"$'\n'$(<"$file")$'\n'
-    done <index
-    [[ -z $wrong ]] || fail "$wrong"
-}
-
 @test "each cause is found in the words of many programs, and healthy logs give nothing" {
-    check_samples cat
+    check_samples doctor-logs.txt cat
 }
 
 @test "colour codes, CRLF and UTF-16 change nothing" {
     damage() {
         sed 's/^/\x1b[1;31m/; s/: /:\x1b[0m /; s/$/\x1b[0m\r/' | iconv -t UTF-16
     }
-    check_samples damage
+    check_samples doctor-logs.txt damage
 }
 
 @test "a journal's prefix on every line changes nothing" {
-    check_samples sed 's/^/Mar 03 10:00:01 n1 job[77]: /'
+    check_samples doctor-logs.txt sed 's/^/Mar 03 10:00:01 n1 job[77]: /'
 }
 
 @test "a full GPU is blamed on another process only when the numbers say so" {

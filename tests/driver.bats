@@ -108,3 +108,32 @@ assert_all_say() {
     gpuset run -G 4 true
     assert_equal "$(gpuset-sim --report | jq -c '[.nvml_inits, .cuda_inits]')" '[1,0]'
 }
+
+@test "each command's starts of NVML and calls to it are counted" {
+    local command expected counts
+    while IFS='|' read -r command expected; do
+        on dgx-a100
+        gpuset-sim --set privileged=true
+        # shellcheck disable=SC2086 # a command and its options
+        gpuset $command </dev/null >/dev/null 2>&1 3>&- || true
+        counts=$(gpuset-sim --report | jq -r '"\(.nvml_inits) \(.nvml_calls)"')
+        assert_equal "$command: $counts" "$command: $expected"
+    done <<'END'
+run true|1 101
+run -G 4 true|1 405
+run --mps true|1 125
+each true ::: 1|1 101
+each -G 1 true ::: 1 2 3 4 5 6 7 8 9 10 11|1 171
+hold --for 1|1 101
+release bbbbbb|0 0
+ls|1 429
+which|0 0
+doctor|1 405
+trace true|0 0
+mode|1 101
+mps status|1 101
+mig ls|1 397
+mig apply -d 0 7g.40gb|2 2021
+slurm gres|1 125
+END
+}

@@ -225,8 +225,6 @@ int acquire_on_site(struct acquisition *acquisition)
     if (site_open(site, observations_for(&settings->request, acquisition->rank.size),
                   !settings->dry_run, &err) < 0)
         return refuse(acquisition, &err);
-    if (!settings->dry_run)
-        site_tidy(site);
     int status = acquire_seat(acquisition);
     observer_close(&site->observer);
     return status;

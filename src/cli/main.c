@@ -1,6 +1,7 @@
 #include "base/memory.h"
 #include "base/scope.h"
 #include "cli/commands.h"
+#include "cli/complete.h"
 #include "cli/each_settings.h"
 #include "cli/output.h"
 #include "control/slurm/job_state.h"
@@ -9,6 +10,8 @@
 #include <fcntl.h>
 #include <jansson.h>
 #include <stdlib.h>
+
+static int command_complete(int argc, char **argv);
 
 static const struct command {
     const char *name;
@@ -33,6 +36,7 @@ static const struct command {
     {EPILOG_COMMAND, command_slurm_hook, NULL},
     {"selftest", command_selftest, "do gpuset's assumptions hold on this hardware?"},
     {RUNTIME_COMMAND, command_selftest_runtime, NULL},
+    {COMPLETE_COMMAND, command_complete, NULL},
     {"help", command_help, "this list, or the options of one command"},
 };
 
@@ -72,6 +76,20 @@ int command_help(int argc, char **argv)
     const struct command *command = find_command(argv[1]);
     char option[] = "--help";
     return command ? command->run(2, (char *[]){argv[1], option, NULL}) : EXIT_USAGE;
+}
+
+static int command_complete(int argc, char **argv)
+{
+    start_completing();
+    for (size_t i = 0; i < COUNT_OF(commands) && argc > 1; i++) {
+        if (!commands[i].summary)
+            continue;
+        if (argc == 2 || same_string(argv[1], "help"))
+            offer(argv[argc - 1], "", commands[i].name, commands[i].summary);
+        else if (same_string(argv[1], commands[i].name))
+            return commands[i].run(argc - 1, argv + 1);
+    }
+    return 0;
 }
 
 /* Else a record could get the number of a closed standard stream, and our messages with it. */

@@ -1,6 +1,7 @@
 #include "cli/options.h"
 
 #include "base/scope.h"
+#include "cli/complete.h"
 #include "cli/output.h"
 
 #include <getopt.h>
@@ -122,6 +123,10 @@ int options_parse(const struct usage *usage, int argc, char **argv, option_handl
         for (const struct option_row *row = usage->tables[i]; row && row->name; row++)
             add_row(&parser, row);
     add_row(&parser, &help_row);
+    if (is_completing()) {
+        complete_arguments(usage, parser.rows, parser.count, argc, argv);
+        exit(finish_output(0));
+    }
 
     for (;;) {
         int long_index = -1;

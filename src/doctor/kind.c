@@ -9,10 +9,11 @@ enum { LINES_TO_JUDGE_BY = 2000, CODE_LINES_FOR_EACH_STRAY = 12 };
 
 static bool is_notebook(const char *text)
 {
+    if (*text != '{')
+        return false;
     const char *key = text + 1 + strspn(text + 1, " \t\r\n");
-    return *text == '{' &&
-           (starts_with(key, "\"cells\"") ||
-            (*key == '"' && strstr(key, "\"cell_type\"") && strstr(key, "\"source\"")));
+    return starts_with(key, "\"cells\"") ||
+           (*key == '"' && strstr(key, "\"cell_type\"") && strstr(key, "\"source\""));
 }
 
 enum kind kind_of(const char *text)

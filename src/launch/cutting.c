@@ -163,11 +163,12 @@ enum claim_result claim_and_cut(struct claim *claim, struct error *err)
 {
     for (;;) {
         enum claim_result result = claim_try(claim, err);
-        if (result == CLAIM_WAITING && !claim->dry_run &&
-            has_idle_cut(claim->site->observer.machine) && cuts_tidy(&claim->site->ledger)) {
-            claim->site->fresh = false;
+        bool is_due = claim->saw_side_records && !claim->dry_run && result != CLAIM_RELEASED &&
+                      (!claim->tidied ||
+                       (result == CLAIM_WAITING && has_idle_cut(claim->site->observer.machine)));
+        claim->tidied |= is_due;
+        if (is_due && site_tidy(claim->site) && result != CLAIM_GRANTED)
             continue;
-        }
         bool uncut = false;
         for (int i = 0; result == CLAIM_GRANTED && i < claim->devices.count; i++)
             uncut |= claim->site->observer.machine->devices[claim->devices.at[i]].is_uncut;
@@ -177,10 +178,11 @@ enum claim_result claim_and_cut(struct claim *claim, struct error *err)
     }
 }
 
-void site_tidy(struct site *site)
+bool site_tidy(struct site *site)
 {
     bool changed = mps_tidy(&site->ledger);
     if (has_partitioned_gpu(site->observer.machine))
         changed |= cuts_tidy(&site->ledger);
     site->fresh &= !changed;
+    return changed;
 }

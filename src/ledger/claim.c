@@ -284,6 +284,7 @@ static int attempt(struct claim *claim, struct error *err)
     const struct machine *machine = site->observer.machine;
     if (view_read(&claim->view, &site->ledger, NULL, err) < 0)
         return CLAIM_FAILED;
+    claim->saw_side_records = claim->view.has_side_records;
     bool resolved = resolve(claim, err) == 0;
     if (!resolved && site->fresh && !doubts_refusal(claim))
         return CLAIM_FAILED;

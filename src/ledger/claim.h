@@ -19,7 +19,8 @@ struct claim {
     struct device_list devices;
     struct held lease;
     int64_t next_look; /* try again by then, even if watch_fd() stays silent */
-    bool undecided;    /* too early to say that no device is free */
+    bool saw_side_records, tidied;
+    bool undecided; /* too early to say that no device is free */
 
     struct view view;
     struct ahead ahead;

@@ -122,6 +122,7 @@ static int add_entry(struct view *view, const struct ledger *ledger, const char 
     const char *id = parse_lease_file_name(name);
     if (id)
         return with_leases && !same_string(id, skipped) ? add_lease(view, ledger, name, id) : 0;
+    view->has_side_records |= starts_with(name, "mps-") || starts_with(name, "cut-");
     struct queue_entry entry;
     if (!parse_waiter_file_name(name, &entry))
         return 0;

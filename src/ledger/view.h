@@ -11,6 +11,7 @@ struct view {
     size_t lease_count;
     struct queue_entry *queue; /* by ticket; names only, since a hand-over reads few of them */
     size_t queue_count;
+    bool has_side_records; /* of an MPS daemon or a cut slice */
 };
 
 /* Replaces what `view` had. The lease `skipped`, if given, is left out. */

@@ -13,6 +13,8 @@
 /* Marks the daemons that gpuset starts, and their servers. Its value is the scheduler's job. */
 #define MPS_JOB_VARIABLE "GPUSET_MPS_JOB"
 
+/* libcuda does not even try a longer one. */
+enum { LONGEST_PIPE_DIRECTORY = 98 };
 enum { MOST_SERVERS = 8, MPS_PATH_SIZE = 512 };
 
 struct mps_daemon {

@@ -4,9 +4,6 @@
 
 #include <string.h>
 
-/* libcuda does not even try a longer one. */
-enum { LONGEST_PIPE_DIRECTORY = 98 };
-
 /* Would it open a context that it does not have yet? */
 static bool wants_context(const struct live_facts *live, const struct subject *subject)
 {

@@ -16,7 +16,7 @@ static const char utilities[] =
     "stat sync systemctl tail tar tee touch tr trap true type typeset ulimit umask uname uniq unset "
     "unzip wait wc wget which whoami yes yum zcat activate deactivate modprobe";
 static const char tools[] =
-    "nvidia-smi " MPS_CONTROL
+    "nvidia-smi " MPS_PROGRAM
     " env printenv make cmake ninja nvcc gcc g++ mpicc mpicxx tmux screen "
     "sbatch qsub bsub docker podman singularity apptainer gpuset nvidia-mig-parted gpustat nvtop "
     "dcgmi docker-compose kubectl nvidia-ctk nvidia-persistenced";

@@ -300,6 +300,6 @@ bool shares_gpus_by_design(const struct command *command)
 
 bool starts_mps_daemon(const struct command *command)
 {
-    return same_string(command->name, MPS_CONTROL) && find_word(command, "-d -f") &&
+    return same_string(command->name, MPS_PROGRAM) && find_word(command, "-d -f") &&
            !command->place.unreachable;
 }

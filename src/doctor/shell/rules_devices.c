@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { MPS_CLIENTS = 48, LONGEST_PIPE_DIRECTORY = 98 };
+enum { MPS_CLIENTS = 48 };
 
 static bool has_option(const struct container *container, const char *parts)
 {
@@ -208,7 +208,7 @@ static void advise_connection(struct text *fix, const struct script *script,
     else if (may_be_same_directory(pipe_directory(daemon), pipe_directory(client)))
         text_add(fix, "Start a daemon on each node, from a wrapper that its first task runs.");
     else if (daemon->place.barrier.text)
-        text_add(fix, "Start the daemon with the same environment:\n  sudo -E " MPS_CONTROL " -d");
+        text_add(fix, "Start the daemon with the same environment:\n  sudo -E " MPS_PROGRAM " -d");
     else if (pipe)
         text_printf(fix, "Set it once, before the daemon starts:\n  export %.*s",
                     SPELLING(script, variable_origin(pipe)->extent));

@@ -53,7 +53,7 @@ static const char *unused_twin(const struct script *script, const char *value)
 {
     char name[48];
     const char *twin = NULL;
-    copy_string(name, sizeof name, value + 1);
+    copy_string(name, sizeof name, *value ? value + 1 : value);
     name[strcspn(name, "\002")] = '\0';
     if (!is_opaque(value) || strlen(name) < 3 || strchr(name, '.'))
         return NULL;
@@ -177,7 +177,7 @@ static void mask_outside_mps(const void *facts, struct findings *findings)
     EACH_COMMAND (c, script) {
         if (starts_mps_daemon(c))
             daemon = c;
-        else if (same_string(c->name, MPS_CONTROL) && strstr(c->input.text, "quit"))
+        else if (same_string(c->name, MPS_PROGRAM) && strstr(c->input.text, "quit"))
             daemon = NULL;
         if (!daemon || !is_program(c) ||
             scope_exported(&c->scope, PIPE_VARIABLE) !=

@@ -7,9 +7,8 @@
 #include "doctor/slurm/directives.h"
 #include "doctor/slurm/model.h"
 #include "doctor/source.h"
+#include "machine/mps_processes.h"
 
-#define PIPE_VARIABLE "CUDA_MPS_PIPE_DIRECTORY"
-#define MPS_CONTROL "nvidia-cuda-mps-control"
 /* In the label of a rank's variable that was expanded where there are no ranks yet. */
 #define BEFORE_LAUNCH "before-launch"
 

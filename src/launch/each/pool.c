@@ -373,7 +373,6 @@ struct crew *pool_open(const struct pool_settings *settings, struct listener *li
         pool_free(&pool->crew);
         return NULL;
     }
-    site_tidy(&pool->site);
     pool->looked = pool->idle_since = clock_now();
     struct claim *claim = &pool->claim;
     claim_prepare(claim, &pool->site, request);
