@@ -11,7 +11,8 @@ DATA := packaging/completion/gpuset.bash:share/bash-completion/completions/gpuse
 
 .PHONY: install uninstall man
 install: all man
-	install -d $(DESTINATION)/bin $(DESTINATION)/lib $(DESTINATION)/share
+	for folder in bin lib share/man/man1 share/man/man5; do \
+		[ -d $(DESTINATION)/$$folder ] || install -d $(DESTINATION)/$$folder; done
 	umask 022 && cp -RP --remove-destination $(BUILD)/bin $(BUILD)/share $(DESTINATION)/
 	rm -rf $(DESTINATION)/lib/gpuset && cp -RP $(BUILD)/lib/gpuset $(DESTINATION)/lib/
 	$(if $(SLURM),,rm -f $(DESTINATION)/lib/gpuset/spank_gpuset.so)

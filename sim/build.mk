@@ -42,6 +42,6 @@ $(SIM_DIR)/bin/nvidia-cuda-mps-control $(SIM_DIR)/bin/nvidia-cuda-mps-server \
 
 $(BUILD)/bin/gpuset-sim: $(call sim_objects,tool state) $(filter $(BUILD)/obj/src/base/%,$(OBJECTS))
 	@mkdir -p $(@D)
-	$(COMPILE) $(LDFLAGS) -o $@ $^ $(JANSSON)
+	$(COMPILE) $(LDFLAGS) -o $@ $^ $(JANSSON) -ldl
 
 -include $(wildcard $(BUILD)/obj/sim/*/*.d)
