@@ -30,7 +30,7 @@ static int number(const char *word)
 static void start(char **words)
 {
     pid_t pid;
-    if (posix_spawn(&pid, words[0], NULL, NULL, words, environ) != 0)
+    if (!words[0] || posix_spawn(&pid, words[0], NULL, NULL, words, environ) != 0)
         exit(1);
 }
 

@@ -19,7 +19,11 @@ THEIR_HEADERS = """
 #include <nvml.h>
 """
 # NV_X is NVML_X, and DRV_X is CUDA_X or CU_X, except for these.
-CONSTANTS = {"NV_MEMORY_V2": "nvmlMemory_v2", "NV_FABRIC_V2": "nvmlGpuFabricInfo_v2", "NV_PROFILE_V2": "nvmlGpuInstanceProfileInfo_v2"}
+CONSTANTS = {
+    "NV_MEMORY_V2": "nvmlMemory_v2",
+    "NV_FABRIC_V2": "nvmlGpuFabricInfo_v2",
+    "NV_PROFILE_V2": "nvmlGpuInstanceProfileInfo_v2",
+}
 # A struct is matched through the prototypes that take it, except where they take void *, or the
 # newest of several versions.
 STRUCTS = {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # The manual's examples run, its links lead somewhere, and the tree is as it describes.
-# shellcheck disable=SC2016
+# shellcheck disable=SC2016,SC2094
 load jobs
 
 # Users' programs become `gpuset which`. Launchers and engines that other suites run for real, or

@@ -1,4 +1,5 @@
 # gpuset doctor on a machine: bare, and with --pid.
+# shellcheck disable=SC2030,SC2031 # each test sets its own variables
 load helpers
 
 setup() {

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # gpuset each on one machine: lists, templates and output.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC1083,SC2016,SC2154
 load jobs
 
 # results OPTIONS...: the tasks' output, sorted, on one line.

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # gpuset slurm gres.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2030,SC2031,SC2154
 load jobs
 load slurm
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bats
 # gpuset hold, run --lease, and the site file.
-# shellcheck disable=SC2016,SC2154
+# shellcheck disable=SC2016,SC2153,SC2154
 load jobs
 
 site_file() {

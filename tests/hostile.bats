@@ -10,7 +10,7 @@ setup() {
     on '{"uuid":"GPU-0a11aa11-1111-4111-8111-111111111111","memory":{"total":"16G"}},{"memory":{"total":"16G"}},
         {"name":"NVIDIA A30","memory":{"total":"24G"},"mig_mode":true}'
     gpuset-sim --set privileged=true
-    mkdir -p -m 1777 "$GPUSET_DIR"
+    install -d -m 1777 "$GPUSET_DIR"
     export TMPDIR=$PUBLIC
 }
 
@@ -113,6 +113,7 @@ NAMES=(lease-aaaaaa wait-1-aaaaaa bell-aaaaaa cut-aaaaaa mps-4002-00000000000000
 
 @test "no command needs more than the core of NVML to give an answer" {
     local symbol
+    # shellcheck disable=SC2013 # names of functions
     for symbol in $(sed -nE 's/^ *X\((\w*(Instance|Mig)\w*), false,.*/nvml\1/p' "$ROOT/src/machine/nvml_api.h"); do
         gpuset-sim --set "missing=$symbol"
         run gpuset mig apply -d 2 2g.12gb

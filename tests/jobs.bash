@@ -1,5 +1,6 @@
 # For tests that start jobs on a simulated machine. Each test has a machine and a folder of its
 # own, and whatever it starts is ended after it.
+# shellcheck disable=SC2034 # the tests read the arrays
 # shellcheck source=tests/helpers.bash
 . "$(dirname "${BASH_SOURCE[0]}")/helpers.bash"
 declare -gA PID LEASE MASK

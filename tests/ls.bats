@@ -139,7 +139,7 @@ END
 
 @test "colour is for terminals, unless NO_COLOR is set, and --watch follows the machine" {
     on_gpus 1
-    terminal
+    terminal 80
     keys 'NO_COLOR=1 gpuset ls; echo done$?' Enter
     eventually shows done0
     shows " free"

@@ -15,8 +15,8 @@ teardown_file() {
 
 # The user's next gpuset sees to whatever Slurm's own KILL kept the watcher from removing.
 nothing_is_left() {
-    as_account "$SLURM_TEST_USER" gpuset-sim --state "$PUBLIC/n1" v100-exclusive gpuset mps status >status
-    ! compgen -G "$TMPDIR/gpuset-mps.*" >/dev/null && grep -q "No MPS daemon" status
+    as_account "$SLURM_TEST_USER" gpuset-sim --state "$PUBLIC/n1" v100-exclusive gpuset mps status >daemons
+    ! compgen -G "$TMPDIR/gpuset-mps.*" >/dev/null && grep -q "No MPS daemon" daemons
 }
 
 @test "a step's tasks share its exclusive GPUs, whether or not Slurm has bound them" {

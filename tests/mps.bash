@@ -7,7 +7,7 @@ unset "${!CUDA_MPS_@}"
 # on MACHINE: for the rest of the test. For other users, call public_scratch first.
 on() {
     PUBLIC=${PUBLIC:-$(mktemp -d /tmp/gpuset-test.XXXXXX)}
-    mkdir -p -m 1777 "$PUBLIC/tmp"
+    install -d -m 1777 "$PUBLIC/tmp"
     export TMPDIR=$PUBLIC/tmp
     eval "$(gpuset-sim --state "$PUBLIC/machine" --env "$1")"
     cd "$PUBLIC" || return

@@ -181,7 +181,9 @@ static bool type_misleads(const struct gres_device *listed, const struct device 
 
 static void compare(struct node *node, const struct gres_conf *conf, bool constrained)
 {
-    bool seen[MOST_DEVICES] = {0}, told_order = constrained || conf->detects;
+    /* Slices need constraints in any case, and under those the order does not matter. */
+    bool told_order = constrained || conf->detects || has_partitioned_gpu(node->machine);
+    bool seen[MOST_DEVICES] = {0};
     for (int i = 0; i < conf->count; i++) {
         const struct gres_device *listed = &conf->devices[i];
         int real = find_real(node, listed);

@@ -58,10 +58,10 @@ static bool watch_leases(const struct claim *claim, int64_t *interval)
     const struct lease *parent = view_find(view, claim->self.parent);
     bool watched = true;
     for (size_t i = 0; i < view->lease_count; i++) {
-        const struct lease *sibling = &view->leases[i];
+        const struct lease *sibling = view->leases[i].alive ? &view->leases[i] : NULL;
         while (sibling && sibling->above != parent)
             sibling = sibling->above;
-        if (!view->leases[i].alive || !sibling || !is_in_the_way(claim, sibling))
+        if (!sibling || !is_in_the_way(claim, sibling))
             continue;
         int64_t held_for = view->leases[i].until - clock_now();
         *interval = held_for > 0 ? earlier(*interval, held_for) : *interval;

@@ -55,7 +55,7 @@ static bool needs_reset(const struct nvml *nvml, nv_device handle)
 
 static void read_modes(const struct nvml *nvml, nv_device handle, struct device *gpu)
 {
-    unsigned mode, pending;
+    unsigned mode = 0, pending;
     if (answered(gpu, NV_CALL(nvml, DeviceGetMigMode, handle, &mode, &pending)))
         gpu->mig_mode = mode == NV_DEVICE_MIG_ENABLE;
     if (answered(gpu, NV_CALL(nvml, DeviceGetComputeMode, handle, &mode)))

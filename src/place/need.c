@@ -22,6 +22,8 @@ enum stage { NONE, OUT_OF_BOUNDS, WRONG_KIND, WRONG_MODEL, TOO_SMALL, BROKEN, AC
 
 int need_parts(const struct need *need, int position)
 {
+    if (need->count == 0)
+        return 0;
     return need->bookings / need->count + (position < need->bookings % need->count);
 }
 

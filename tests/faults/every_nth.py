@@ -43,6 +43,7 @@ def attempt(nth):
         stdin=subprocess.DEVNULL,
         capture_output=True,
         timeout=60,
+        check=False,
     )
     if kind == "allocation":
         return result, reached.exists()

@@ -7,6 +7,7 @@ the simulated driver itself refuses the second of two that overlap or overbook. 
 user has a ledger of their own, which shows that the checker notices.
 """
 
+import contextlib
 import json
 import os
 import random
@@ -102,7 +103,7 @@ def see_through(user, command, dice):
     try:
         status = job.wait(PATIENCE)
     except subprocess.TimeoutExpired:
-        listing = subprocess.run(["gpuset", "ls"], capture_output=True, text=True).stdout
+        listing = subprocess.check_output(["gpuset", "ls"], text=True)
         problems.append(f"left asleep: {command}\n{listing}")
         job.kill()
         return True
@@ -146,7 +147,8 @@ def act(number):
         if dice.random() < 0.01:
             for pid in list(ours("gpuset-watcher"))[:1]:
                 counts["watcher"] += 1
-                subprocess.run(["kill", "-KILL", str(pid)], capture_output=True)
+                with contextlib.suppress(ProcessLookupError):
+                    os.kill(pid, signal.SIGKILL)
 
 
 def leftovers():

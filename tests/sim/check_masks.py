@@ -21,8 +21,7 @@ def gpu(name, **keys):
 
 
 SLICES = [
-    gpu(m, kind="slice", gpu_instance=g, compute_instance=c)
-    for m, (g, c) in INSTANCES.items()
+    gpu(m, kind="slice", gpu_instance=g, compute_instance=c) for m, (g, c) in INSTANCES.items()
 ]
 DENIED = {"denied": True}
 SPLIT = [gpu("g0"), *SLICES, gpu("g1")]

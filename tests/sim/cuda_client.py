@@ -42,10 +42,7 @@ def init():
 def uuids(function="cuDeviceGetUuid_v2"):
     init()
     count = fetch(c_int, "cuDeviceGetCount").value
-    return [
-        str(uuid.UUID(bytes=fetch(ctypes.c_char * 16, function, i).raw))
-        for i in range(count)
-    ]
+    return [str(uuid.UUID(bytes=fetch(ctypes.c_char * 16, function, i).raw)) for i in range(count)]
 
 
 def open_context(ordinal=0):
@@ -75,7 +72,9 @@ def holders():
 
 def spawn(code, prefix=(), **options):
     """Runs code in another client, which then lives until its input ends."""
-    script = f"import os, sys\nfrom cuda_client import *\n{code}\nsys.stdout.flush()\nsys.stdin.read()"
+    script = (
+        f"import os, sys\nfrom cuda_client import *\n{code}\nsys.stdout.flush()\nsys.stdin.read()"
+    )
     command = [*prefix, sys.executable, "-c", script]
     return subprocess.Popen(
         command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, **options

@@ -35,10 +35,7 @@ static const char *scalar(const yaml_node_t *node)
     return node && node->type == YAML_SCALAR_NODE ? (const char *)node->data.scalar.value : "";
 }
 
-static bool is_mapping(const yaml_node_t *node)
-{
-    return node && node->type == YAML_MAPPING_NODE;
-}
+#define IS_MAPPING(node) ((node) && (node)->type == YAML_MAPPING_NODE)
 
 /* A lone value counts as a list of one. NULL past the end. */
 static yaml_node_t *item_at(struct reader *reader, yaml_node_t *node, int position)
@@ -54,7 +51,7 @@ static yaml_node_t *member_within(struct reader *reader, const yaml_node_t *node
                                   int depth)
 {
     yaml_node_t *merged = NULL;
-    if (!is_mapping(node))
+    if (!IS_MAPPING(node))
         return NULL;
     FOR_PAIRS (pair, node) {
         const char *name = scalar(node_at(reader, pair->key));
@@ -108,9 +105,9 @@ static int names_index(struct reader *reader, yaml_node_t *devices, int index)
 
 static int read_layout(struct reader *reader, const yaml_node_t *slices, struct layout *layout)
 {
-    if (slices && !is_mapping(slices) && (slices->type != YAML_SCALAR_NODE || *scalar(slices)))
+    if (slices && !IS_MAPPING(slices) && (slices->type != YAML_SCALAR_NODE || *scalar(slices)))
         return REFUSE(reader, slices, "%s", "mig-devices must be pairs like \"1g.5gb\": 7");
-    if (!is_mapping(slices))
+    if (!IS_MAPPING(slices))
         return 0;
     FOR_PAIRS (pair, slices) {
         const yaml_node_t *name = node_at(reader, pair->key), *value = node_at(reader, pair->value);
@@ -129,7 +126,7 @@ static int read_goal(struct reader *reader, const yaml_node_t *entry, struct mig
     const yaml_node_t *slices = member(reader, entry, "mig-devices");
     const char *enabled = scalar(member(reader, entry, "mig-enabled"));
     bool on = !strcasecmp(enabled, "true") || !strcasecmp(enabled, "yes");
-    if (!is_mapping(entry))
+    if (!IS_MAPPING(entry))
         return REFUSE(reader, entry, "%s", "a config must be a list of entries with devices");
     FOR_PAIRS (pair, entry) {
         const yaml_node_t *key = node_at(reader, pair->key);
@@ -221,9 +218,9 @@ static int read_document(struct reader *reader, bool may_wrap)
     if (version && !same_string(scalar(version), "v1"))
         return REFUSE(reader, version, "this gpuset reads version v1, not '%.20s'",
                       scalar(version));
-    if (is_mapping(configs))
+    if (IS_MAPPING(configs))
         return read_configs(reader, configs);
-    if (may_wrap && is_mapping(data)) {
+    if (may_wrap && IS_MAPPING(data)) {
         FOR_PAIRS (pair, data) {
             const char *inner = scalar(node_at(reader, pair->value));
             if (strstr(inner, "mig-configs"))

@@ -15,7 +15,8 @@ struct value launcher_variable(struct walker *w, const char *name)
 {
     struct value value = {0};
     if (word_in(name, "LOCAL_RANK SLURM_LOCALID OMPI_COMM_WORLD_LOCAL_RANK MPI_LOCALRANKID "
-                      "MV2_COMM_WORLD_LOCAL_RANK PALS_LOCAL_RANKID PMI_LOCAL_RANK"))
+                      "MV2_COMM_WORLD_LOCAL_RANK PALS_LOCAL_RANKID PMI_LOCAL_RANK") ||
+        (w->facts->hints.deaf_to && strcasestr(name, "local") && strcasestr(name, "rank")))
         value = local_rank(w, 0);
     else if (word_in(name, "RANK SLURM_PROCID OMPI_COMM_WORLD_RANK PMI_RANK PMIX_RANK"))
         value.marks = FROM_RANK | IS_RANK | IS_GLOBAL_RANK;
@@ -25,8 +26,6 @@ struct value launcher_variable(struct walker *w, const char *name)
         value.marks = FROM_SLURM_IDS;
     else if (word_in(name, "SLURM_ARRAY_TASK_ID SLURM_JOB_ID"))
         value.marks = FROM_JOB_NUMBER;
-    else if (w->facts->hints.deaf_to && strcasestr(name, "local") && strcasestr(name, "rank"))
-        value = local_rank(w, 0);
     value.symbol = symbol_of_part(1, name);
     return value;
 }

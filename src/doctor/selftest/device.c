@@ -115,7 +115,7 @@ static void run_traced(void *data)
     struct traced *run = data;
     const char *runtime[] = {"/proc/self/exe", RUNTIME_COMMAND, NULL};
     const char *driver[] = {"/proc/self/exe", "which", "--hold", "0", NULL};
-    struct trace_log log;
+    struct trace_log log = {.fd = -1};
     struct trace trace = {0};
     struct text output = {0};
     setenv(MASK_VARIABLE, run->uuid, 1);

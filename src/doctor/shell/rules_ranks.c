@@ -46,9 +46,9 @@ static int cuda_ordinal(const char *word)
     long most = -1;
     for (const char *at = word; (at = strstr(at, "cuda:")); at++) {
         char *end;
-        long number = isdigit((unsigned char)at[5]) ? strtol(at + 5, &end, 10) : -1;
-        if (number > most && number < 64 && !strchr(".-", *end ? *end : ' ') &&
-            (at == word || at[-1] != '/'))
+        long number = strtol(at + 5, &end, 10);
+        if (isdigit((unsigned char)at[5]) && number > most && number < 64 &&
+            !strchr(".-", *end ? *end : ' ') && (at == word || at[-1] != '/'))
             most = number;
     }
     return (int)most;

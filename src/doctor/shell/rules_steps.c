@@ -23,7 +23,8 @@ static void step_refused(const void *facts, struct findings *findings)
                 refusal.fix);
             continue;
         }
-        if (!sound_step(c) || !step->job || slurm_has(&step->job->slurm.options, SLURM_EXCLUSIVE))
+        if (!step || !sound_step(c) || !step->job ||
+            slurm_has(&step->job->slurm.options, SLURM_EXCLUSIVE))
             continue;
         const struct slurm_job *job = &step->job->slurm;
         bool on_node = job->gpus_per_node > 0 && step->slurm.gpus_per_node > job->gpus_per_node;

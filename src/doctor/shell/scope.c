@@ -41,6 +41,8 @@ static void join_variable(struct pool *pool, struct scope *joined, struct variab
         a = b ? b : a;
         b = b ? swap : NULL;
     }
+    if (!a)
+        return;
     struct variable either = *a;
     either.how = SET_FROM_OTHERS;
     either.sources[0] = a;

@@ -111,7 +111,9 @@ int script_read(struct script *script, const struct source *source, int slurm_ve
                 struct error *err);
 void script_free(struct script *script);
 
-#define EACH_COMMAND(c, script) for (const struct command *c = (script)->commands; c; c = c->next)
+#define EACH_COMMAND(c, script)                                                                    \
+    for (const struct command *(c) = (script)->commands; (c); (c) = (c)->next)
 #define EACH_ASSIGNMENT(a, script)                                                                 \
-    for (const struct assignment *a = (script)->assignments; a; a = a->next)
-#define EACH_JOB(job, script) for (const struct job *job = (script)->jobs; job; job = job->next)
+    for (const struct assignment *(a) = (script)->assignments; (a); (a) = (a)->next)
+#define EACH_JOB(each, script)                                                                     \
+    for (const struct job *(each) = (script)->jobs; (each); (each) = (each)->next)
