@@ -204,8 +204,12 @@ child(rename + '; ${2:-pass}')"
 }
 
 @test "NVIDIA's own libcuda with no kernel module" {
-    need "NVIDIA's libcuda and no GPU" test -d "$REAL_DRIVER/cuda-compat" -a ! -e /dev/nvidiactl
+    need "NVIDIA's libcuda" test -d "$REAL_DRIVER/cuda-compat"
+    [[ ! -e /proc/driver/nvidia && ! -e /dev/dxg ]] || skip "expects a machine without a GPU"
+    public_scratch
     on no-driver
+    chmod a+rx "$PUBLIC"/state.*
+    gpuset() { unprivileged env gpuset "$@"; }
     LD_LIBRARY_PATH=$REAL_DRIVER/cuda-compat:$LD_LIBRARY_PATH says driver-missing "fails with error 100"
 }
 

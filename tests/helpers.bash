@@ -57,6 +57,11 @@ as_user() {
     setpriv --reuid "$uid" --regid "$uid" --clear-groups "$@"
 }
 
+# Run as root, NVIDIA's cuInit would create device files.
+unprivileged() {
+    if ((EUID == 0)); then as_user 61234 "$@"; else "$@"; fi
+}
+
 # public_scratch: makes $PUBLIC, a folder that every user can use, and puts a copy of the build
 # in it and first on PATH, since the checkout may be private. The caller removes it.
 public_scratch() {

@@ -198,6 +198,11 @@ END
     gpuset mig apply -f plain.yaml -c all-enabled
     gpuset mig apply -f saved.yaml
     assert_equal "$(gpuset mig export -c saved)" "$(<saved.yaml)"
+    gpuset mig export --json >saved.json
+    assert_equal "$(jq -c '."mig-configs".current[1]."mig-devices"' saved.json)" '{"7g.40gb":1}'
+    gpuset mig apply -f plain.yaml -c all-enabled
+    gpuset mig apply -f saved.json
+    assert_equal "$(gpuset mig export -c saved)" "$(<saved.yaml)"
 }
 
 @test "a mistake in such a file is told with its line" {

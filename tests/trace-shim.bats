@@ -160,11 +160,6 @@ END
     assert_has "$output" "$place/lib/gpuset/libgpuset-trace.so"
 }
 
-# Run as root, NVIDIA's cuInit would create device files.
-unprivileged() {
-    if ((EUID == 0)); then as_user 61234 "$@"; else "$@"; fi
-}
-
 @test "NVIDIA's own driver and runtime, shared and static, are traced up to cuInit" {
     need "NVIDIA's libcuda" test -e "$REAL_DRIVER/cuda-compat/libcuda.so.1"
     need "NVIDIA's libcudart" test -e "$CONDA_TOOLS/lib/libcudart_static.a"

@@ -14,7 +14,7 @@
 #include <stdio.h>
 
 static const struct option_row options[] = {
-    {OPTION_LONG_ONLY, "json", NULL, "print a report, which gpuset-sim can replay"},
+    {OPTION_LONG_ONLY, "json", NULL, "print a report, with the machine, for a bug"},
     {0},
 };
 

@@ -246,7 +246,9 @@ int command_slurm(int argc, char **argv)
     static struct node node;
     static struct host_name host;
     int first = options_parse(&usage, argc, argv, take_option, &node);
-    choose_action(&usage, first < argc ? argv[first] : "", actions);
+    if (first == argc)
+        return usage_error(&usage, "say what to print: gpuset slurm gres");
+    choose_action(&usage, argv[first], actions);
     if (first + 1 < argc)
         return usage_error(&usage, "unexpected argument '%s'", argv[first + 1]);
     host = host_name();

@@ -40,7 +40,7 @@
     "container needs the group passed in (podman: --group-add keep-groups)."
 #define FIX_DEFAULT_MODE                                                                           \
     "Root can let processes share the GPU:\n"                                                      \
-    "  sudo nvidia-smi -c DEFAULT"
+    "  sudo gpuset mode default -d all"
 #define FIX_BUSY                                                                                   \
     "Use each GPU from one process only (a parent that touches it counts), and wait for a free "   \
     "one:\n"                                                                                       \

@@ -171,12 +171,28 @@ int mig_list(struct mig_session *session)
                          : print_text(&out);
 }
 
+static json_t *exported_gpu(const struct device *gpu, const struct layout *layout)
+{
+    json_t *counts = is_partitioned(gpu) ? json_object() : NULL;
+    for (int i = 0; counts && i < layout->count; i++)
+        if (json_object_set_new(counts, layout->items[i].name,
+                                json_integer(layout->items[i].count)) < 0) {
+            json_decref(counts);
+            counts = NULL;
+        }
+    return is_partitioned(gpu)
+               ? json_pack("{s:[i],s:b,s:o}", "devices", gpu->index, "mig-enabled", true,
+                           "mig-devices", counts)
+               : json_pack("{s:[i],s:b}", "devices", gpu->index, "mig-enabled", false);
+}
+
 int mig_export(struct mig_session *session)
 {
     const struct machine *machine = session->site.observer.machine;
     AUTO_TEXT struct text out = {0};
     AUTO_JSON json_t *name = json_text(session->config ? session->config : "current");
     AUTO_FREE char *quoted = json_dumps(name, JSON_ENCODE_ANY); /* a JSON string is YAML too */
+    AUTO_JSON json_t *gpus = json_array();
     out.failed = !quoted;
     text_printf(&out, "version: v1\nmig-configs:\n  %s:\n", quoted ? quoted : "");
     for (int i = 0; i < session->gpus.count; i++) {
@@ -189,6 +205,7 @@ int mig_export(struct mig_session *session)
             return EXIT_PROBLEM;
         }
         layout_of(grid, &grid->instances, false, &layout);
+        json_append(&gpus, exported_gpu(gpu, &layout));
         text_printf(&out, "    - devices: [%d]\n      mig-enabled: %s\n", gpu->index,
                     is_partitioned(gpu) ? "true" : "false");
         if (is_partitioned(gpu))
@@ -196,5 +213,9 @@ int mig_export(struct mig_session *session)
         for (int k = 0; k < layout.count; k++)
             text_printf(&out, "        \"%s\": %d\n", layout.items[k].name, layout.items[k].count);
     }
-    return print_text(&out);
+    if (!session->json)
+        return print_text(&out);
+    json_t *file =
+        json_pack("{s:s,s:{s:O}}", "version", "v1", "mig-configs", json_string_value(name), gpus);
+    return json_print_result(file) < 0 ? EXIT_PROBLEM : 0;
 }
