@@ -268,7 +268,9 @@ END
     eval "$("$ROOT/tests/slurm-lab" env "$LAB")"
     eval "$(gpuset-sim --state "$PUBLIC/state" --env v100-exclusive)"
     local expected
-    expected=$(nvidia-smi -L | sed -En '1,2s/.*GPU-(.*)\)/1 \1 \1/p' | sort)
+    # Slurm grants the files of minors 0 and 1, which here are not GPUs 0 and 1.
+    expected=$(gpuset-sim --dump v100-exclusive |
+        jq -r '.devices[] | select(.minor < 2) | .uuid[4:] | "1 \(.) \(.)"' | sort)
     run -0 srun -n2 --gpus-per-task=1 "$PYTHON" -c '
 from cuda_client import *
 from pynvml import *
