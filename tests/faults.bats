@@ -28,7 +28,7 @@ on_one_sliced_gpu() {
     on_gpus 2
     work neighbour 1G --share 2
     survives run --no-wait --share 2 --timeout 1m --note x true
-    survives run --no-wait --mps true
+    survives run --wait 30s --mps true
     OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_LOCAL_SIZE=2 survives run --no-wait --share 9 --dry-run
     survives hold --no-wait --share 9 --for 0.01
     KINDS=allocation survives --reset "cp $ROOT/tests/data/formats/lease-1 $GPUSET_DIR/lease-bbbbbb &&

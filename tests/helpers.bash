@@ -9,7 +9,8 @@ BUILD=${GPUSET_BUILD:-$ROOT/build}
 PATH=$BUILD/bin:$BUILD/tests/programs:$PATH
 unset CUDA_VISIBLE_DEVICES CUDA_DEVICE_ORDER GPUSET_LEASE GPUSET_WAIT NO_COLOR "${!SLURM_@}"
 # No test expects this status, so none can mistake a sanitizer's report for a refusal.
-export ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
+# GCC 12's leak checker misreads the thread-local data of a loaded library, and crashes on it.
+export ASAN_OPTIONS=exitcode=99:intercept_tls_get_addr=0 UBSAN_OPTIONS=exitcode=99:print_stacktrace=1
 
 fail() {
     printf '%s\n' "$@" >&2
