@@ -99,7 +99,7 @@ child(rename + '; ${2:-pass}')"
         assert_equal "$machine $(jq -c .findings <<<"$output")" "$machine []"
     done
     on dgx-a100
-    CUDA_VISIBLE_DEVICES=5,2 says none "Driver 580.95.05, 8 GPUs; in this shell CUDA sees 5,2."
+    CUDA_VISIBLE_DEVICES=5,2 says none "Driver 580.95.05, 8 GPUs; in this shell CUDA sees GPUs 5,2."
     CUDA_VISIBLE_DEVICES=1,-1 HIP_VISIBLE_DEVICES=9 NVIDIA_VISIBLE_DEVICES=void says none "sees 1."
 }
 
@@ -123,7 +123,8 @@ child(rename + '; ${2:-pass}')"
 @test "mixed cards: a warning only where a number means another card" {
     on mixed
     CUDA_VISIBLE_DEVICES=1 says device-order "its number 1 is nvidia-smi's GPU 0"
-    CUDA_DEVICE_ORDER=pci_bus_id says device-order "CUDA_DEVICE_ORDER=pci_bus_id"
+    CUDA_DEVICE_ORDER=pci_bus_id says order-invalid "CUDA_DEVICE_ORDER=pci_bus_id"
+    CUDA_DEVICE_ORDER='' says order-invalid "symptom: CUDA sees no GPU"
     says none "[device-order]"
     CUDA_VISIBLE_DEVICES=1 CUDA_DEVICE_ORDER=PCI_BUS_ID says none "No problem"
     CUDA_VISIBLE_DEVICES=$(gpuset ls --json | jq -r '.devices[1].uuid') says none "No problem"

@@ -183,6 +183,27 @@ END
     assert_findings ""
     traced dgx-a100 CUDA_VISIBLE_DEVICES=2 sh -c 'for i in 0 1; do RANK=$i client dlsym init retain=0; done'
     assert_findings ""
+    traced desktop sh -c 'for i in 0 1; do RANK=$i client dlsym init retain=0; done; exit 1'
+    assert_findings warning:ranks-share-gpu
+}
+
+@test "a command that fails above the driver is not called healthy" {
+    run -3 gpuset-sim desktop gpuset trace sh -c 'client dlsym init; exit 3'
+    assert_has "$output" "The command failed, though not in a traced call"
+}
+
+@test "an order that CUDA does not know is the cause of its 101" {
+    traced desktop CUDA_DEVICE_ORDER=pci_bus_id client dlsym init
+    assert_findings error:order-invalid
+}
+
+@test "generated Python code is not where a call is placed, but a program given with -c is" {
+    cd "$BATS_TEST_TMPDIR"
+    printf '%s\n' 'import ctypes' 'exec("ctypes.CDLL(\"libcuda.so.1\").cuInit(0)")' >generates.py
+    traced desktop "$PYTHON" generates.py
+    assert_has "$(report '.events[1] | .file, .line')" "generates.py 2"
+    traced desktop "$PYTHON" -c 'import ctypes; ctypes.CDLL("libcuda.so.1").cuInit(0)'
+    assert_equal "$(report '.events[1] | .file, .line')" "<string> 1"
 }
 
 @test "processes that write at once lose nothing, and a long timeline is cut in the middle" {

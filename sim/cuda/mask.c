@@ -2,11 +2,12 @@
 
 #include "cuda/types.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { INVALID = -1, AMBIGUOUS = -2 };
+enum { INVALID = -1, AMBIGUOUS = -2, UUID_DIGITS = 32 };
 
 struct list {
     int devices[MAX_DEVICES];
@@ -48,17 +49,37 @@ static void add_slices(const struct machine *machine, int gpu, struct list *slic
 static int by_index(const struct list *gpus, const char *entry)
 {
     char *end;
-    long index = strtol(entry, &end, 10);
+    int32_t index = (int32_t)strtoul(entry, &end, 10);
     return end != entry && index >= 0 && index < gpus->count ? gpus->devices[index] : INVALID;
+}
+
+/* The digits after GPU- or MIG-, in lower case and without dashes; none if junk comes first. */
+static void read_digits(const char *entry, size_t length, char digits[UUID_DIGITS + 1])
+{
+    size_t count = 0;
+    for (size_t at = 4; at < length && count < UUID_DIGITS; at++) {
+        if (isxdigit((unsigned char)entry[at])) {
+            digits[count++] = (char)tolower((unsigned char)entry[at]);
+        } else if (entry[at] != '-') {
+            count = 0;
+            break;
+        }
+    }
+    digits[count] = '\0';
 }
 
 static int by_prefix(const struct machine *machine, const struct list *among, const char *prefix,
                      size_t length)
 {
     int found = INVALID;
-    for (int i = 0; i < among->count; i++)
-        if (strncmp(machine->devices[among->devices[i]].uuid, prefix, length) == 0)
+    char wanted[UUID_DIGITS + 1], own[UUID_DIGITS + 1];
+    read_digits(prefix, length, wanted);
+    for (int i = 0; *wanted && i < among->count; i++) {
+        const char *uuid = machine->devices[among->devices[i]].uuid;
+        read_digits(uuid, strlen(uuid), own);
+        if (strncmp(own, wanted, strlen(wanted)) == 0)
             found = found == INVALID ? among->devices[i] : AMBIGUOUS;
+    }
     return found;
 }
 
@@ -139,6 +160,8 @@ int choose_visible(const struct machine *machine, const char *mask, const char *
     struct list gpus = {0}, chosen = {0};
     enumerate(machine, order, &gpus);
     visible->count = 0;
+    if (order && strcmp(order, "PCI_BUS_ID") != 0 && strcmp(order, "FASTEST_FIRST") != 0)
+        return DRV_INVALID_DEVICE;
     if (!mask)
         chosen = gpus;
     else if (read_mask(machine, &gpus, mask, &chosen) != DRV_SUCCESS)
@@ -177,7 +200,9 @@ int choose_among_served(const struct machine *machine, const struct visible *ser
         struct uuid_text first = device_uuid(machine, set.devices[0]);
         if (strlen(first.text) == length && strncmp(first.text, entry, length) == 0)
             device = set.devices[0];
-        if (device < 0 || visible->count == served->count)
+        if (device < 0)
+            return DRV_NO_DEVICE;
+        if (visible->count == served->count)
             return DRV_INVALID_DEVICE;
         visible->devices[visible->count++] = device;
         entry += length;

@@ -55,7 +55,8 @@ static void print_clients(const struct call *call)
         fputs("Server not found\n", call->reply);
         return;
     }
-    fputs("PID ID SERVER DEVICE NAMESPACE COMMAND\n", call->reply);
+    fprintf(call->reply, "%-10s%-10s%-15s%-26s%-15s%-15s\n", "PID", "ID", "SERVER", "DEVICE",
+            "NAMESPACE", "COMMAND");
     struct live_context context;
     for (int cursor = 0; context_next(daemon->machine, &cursor, &context);) {
         if (context.server != daemon->server.server)
@@ -67,8 +68,8 @@ static void print_clients(const struct call *call)
             command[0] = '\0';
         if (file)
             fclose(file);
-        fprintf(call->reply, "%d 0 %d %.22s %llu %s\n", context.pid, context.server,
-                daemon->machine->devices[context.device].uuid,
+        fprintf(call->reply, "%-10d%-10d%-15d%-26.22s%-15llu%-15s\n", context.pid, 1,
+                context.server, daemon->machine->devices[context.device].uuid,
                 (unsigned long long)context.pid_namespace, command);
     }
 }
@@ -164,5 +165,5 @@ void command_run(struct daemon *daemon, const char *line, FILE *reply)
             return;
         }
     }
-    fputs("Invalid command\n", reply);
+    fprintf(reply, "Unknown command \"%s\"\n", name);
 }

@@ -339,6 +339,7 @@ int daemon_run(const struct machine *machine, bool foreground)
     daemon_stop_server(daemon);
     /* The sockets stay behind. */
     unlinkat(daemon->folder, PID_FILE, 0);
+    unlinkat(daemon->folder, "log", 0);
     SAY("Exit with status 0");
     return 0;
 }

@@ -11,6 +11,12 @@ static int has_profiles(const struct target *target)
     return is_slice(target->number) ? ML_NOT_SUPPORTED : ask(target->gpu, FACT_MIG_MODE);
 }
 
+/* The header says that it does not; an H200 on release 580 does. */
+static bool answers_with_mig_off(void)
+{
+    return session.machine->version >= VERSION(580, 0, 0);
+}
+
 static int may_manage(const struct target *target)
 {
     TRY(has_profiles(target));
@@ -71,7 +77,8 @@ int nvmlDeviceGetGpuInstanceProfileInfoV(ml_handle handle, unsigned number,
     ENTER_DEVICE(handle, info && number < PROFILE_NUMBERS);
     if (info->version != ML_STRUCT_VERSION(struct ml_profile_v2, 2))
         return ML_INVALID_ARGUMENT;
-    return target.gpu->mig_mode ? describe_profile(&target, number, info) : ML_NOT_SUPPORTED;
+    return target.gpu->mig_mode || answers_with_mig_off() ? describe_profile(&target, number, info)
+                                                          : ML_NOT_SUPPORTED;
 }
 
 /* Free or not, and with MIG on or off. */
@@ -140,7 +147,9 @@ int nvmlDeviceGetGpuInstanceRemainingCapacity(ml_handle handle, unsigned id, uns
 {
     ENTER_DEVICE(handle, count);
     int position, allowance;
-    TRY(may_manage(&target));
+    bool hypothetical = !target.gpu->mig_mode && answers_with_mig_off();
+    TRY(hypothetical ? has_profiles(&target) : may_manage(&target));
+    TRY(require_config());
     TRY(find_by_id(&target, id, &position));
     int places = __builtin_popcount(free_starts(&target, position, &allowance));
     *count = (unsigned)(places == 0 || places < allowance ? places : allowance);

@@ -23,7 +23,9 @@ int nvmlDeviceGetMigDeviceHandleByIndex(ml_handle handle, unsigned slot, ml_hand
 {
     ENTER_DEVICE(handle, slice && slot < MIG_SLOTS);
     if (!target.device->mig_mode)
-        return ML_NOT_SUPPORTED;
+        return !is_slice(target.number) && ask(target.gpu, FACT_MIG_MODE) == ML_SUCCESS
+                   ? ML_NOT_FOUND
+                   : ML_NOT_SUPPORTED;
     int number = slice_number(target.number, (int)slot);
     if (!session.machine->devices[number].present || is_denied(session.machine, number))
         return ML_NOT_FOUND;

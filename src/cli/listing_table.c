@@ -41,6 +41,7 @@ static bool is_shown_outsider(const struct listing *listing, int process)
 {
     const struct gpu_process *found = &listing->machine->processes[process];
     return !is_lawful(&listing->tenancy, process) &&
+           !(is_mps_server(found) && serves_lease(&listing->tenancy, found)) &&
            (found->type != PROCESS_GRAPHICS || listing->loads[found->device].state == STATE_BUSY);
 }
 

@@ -19,6 +19,11 @@
 /* NVML only adds nvidia-smi's numbers to the report, which must not wait long for them. */
 #define NVML_PATIENCE (10 * SECOND)
 
+/* The runtime refuses a wrong ordinal, and PyTorch a forked child, without asking the driver. */
+#define FAILED_ABOVE_THE_DRIVER                                                                    \
+    "The command failed, though not in a traced call. To have its own messages judged:\n"          \
+    "  COMMAND 2>&1 | gpuset doctor -"
+
 enum { OPTION_JSON = OPTION_LONG_ONLY };
 
 static const struct option_row option_rows[] = {
@@ -128,7 +133,7 @@ static void print_report(const struct trace *trace, const struct findings *findi
     timeline_add(&page, trace);
     printf("%s\n", page.failed ? "gpuset: out of memory" : text_string(&page));
     if (report_print(stdout, findings) == 0 && !findings->count)
-        puts("No problem found.");
+        puts(trace->command_failed ? FAILED_ABOVE_THE_DRIVER : "No problem found.");
     if (fflush(stdout) != 0)
         say("cannot write the report: %s", strerror(errno));
     clearerr(stdout);
@@ -136,7 +141,8 @@ static void print_report(const struct trace *trace, const struct findings *findi
 
 static void report_on(const struct run *run, int log, bool json)
 {
-    __attribute__((cleanup(trace_free))) struct trace trace = {.command_pid = run->pid};
+    __attribute__((cleanup(trace_free))) struct trace trace = {
+        .command_pid = run->pid, .command_failed = run->wait_status != 0};
     __attribute__((cleanup(findings_free))) struct findings findings = {0};
     struct error err;
     if (trace_read(log, run->began, &trace, &err) < 0) {

@@ -152,9 +152,15 @@ static const char *why_cut_short(const char *rest)
     return "only a plain comma separates entries";
 }
 
-/* Returns the number of entries, or -1 after filling in `what`. */
-static int read_entries(const char *at, char *what, size_t size)
+static const char *what_is_left(int count)
 {
+    return count ? "CUDA drops the entries from there on" : "CUDA sees no GPU";
+}
+
+/* Returns the number of entries, or -1 after filling in `what`. */
+static int read_entries(const char *value, char *what, size_t size)
+{
+    const char *at = value;
     struct {
         const char *start;
         size_t length;
@@ -163,13 +169,16 @@ static int read_entries(const char *at, char *what, size_t size)
     while (*(at += strspn(at, " \t")) && count < MOST_ENTRIES) {
         if (count && hides_on_purpose(at))
             break;
+        if (at != value && isblank((unsigned char)at[-1]) && name_length(at)) {
+            snprintf(what, size, "a space stands before a UUID, so %s", what_is_left(count));
+            return -1;
+        }
         at += *at == '+';
         size_t length = name_length(at);
         if (!length && !is_bare_uuid(at))
             length = strspn(at, "0123456789");
         if (!length) {
-            snprintf(what, size, "%s, so %s", why_unreadable(at),
-                     count ? "CUDA drops the entries from there on" : "CUDA sees no GPU");
+            snprintf(what, size, "%s, so %s", why_unreadable(at), what_is_left(count));
             return -1;
         }
         if (count && !isdigit((unsigned char)*at) != !isdigit((unsigned char)*seen[0].start)) {

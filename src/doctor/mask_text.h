@@ -2,9 +2,11 @@
 #pragma once
 
 #include "base/text.h"
+#include "machine/mask.h"
 
-#define MASK_VARIABLE "CUDA_VISIBLE_DEVICES"
-#define ORDER_VARIABLE "CUDA_DEVICE_ORDER"
+#define UNKNOWN_ORDER                                                                              \
+    "CUDA refuses to start unless " ORDER_VARIABLE " is unset, PCI_BUS_ID or FASTEST_FIRST"
+#define FIX_UNKNOWN_ORDER "Write:\n  export " ORDER_VARIABLE "=" PCI_ORDER
 
 /* MASK_VARIABLE or ORDER_VARIABLE if `name` is a near miss of it, else NULL. Real look-alikes
  * (HIP_VISIBLE_DEVICES, LSF's numbered ones, OLD_CUDA_VISIBLE_DEVICES) are no near misses. A name

@@ -4,6 +4,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+bool is_unknown_order(const char *value)
+{
+    return value && !same_string(value, PCI_ORDER) && !same_string(value, "FASTEST_FIRST");
+}
+
 void gpus_in_pci_order(const struct machine *machine, struct device_list *order)
 {
     order->count = 0;
@@ -12,23 +17,37 @@ void gpus_in_pci_order(const struct machine *machine, struct device_list *order)
             list_add(order, i);
 }
 
-/* Space and a sign may come first, and whatever follows the digits is dropped. */
+/* Space and a sign may come first, whatever follows the digits is dropped, and 32 bits count. */
 static int resolve_index(const struct device_list *order, const char *entry)
 {
     char *end;
-    long index = strtol(entry, &end, 10);
-    return end == entry || index < 0 || index >= order->count ? -1 : order->at[index];
+    unsigned index = (unsigned)strtoul(entry, &end, 10);
+    return end == entry || index >= (unsigned)order->count ? -1 : order->at[index];
+}
+
+/* Only the hex digits are compared: not GPU- or MIG-, dashes, case, or what follows the last. */
+static bool names_uuid(const char *entry, const char *uuid)
+{
+    if (!starts_with(entry, "GPU-") && !starts_with(entry, "MIG-"))
+        return false;
+    int matched = 0;
+    for (entry += strlen("GPU-"), uuid += strcspn(uuid, "-");; entry++, uuid++, matched++) {
+        entry += strspn(entry, "-");
+        uuid += strspn(uuid, "-");
+        if (!*entry || !*uuid)
+            return matched > 0;
+        if (!isxdigit((unsigned char)*entry) || tolower((unsigned char)*entry) != *uuid)
+            return false;
+    }
 }
 
 static int resolve_prefix(const struct machine *machine, const struct device_list *order,
                           const char *prefix)
 {
-    if (strlen(prefix) <= strlen("GPU-"))
-        return -1;
     int found = -1;
     for (int i = 0; i < machine->device_count; i++) {
         const struct device *device = &machine->devices[i];
-        if (!list_has(order, device->gpu) || !starts_with(device->uuid, prefix))
+        if (!list_has(order, device->gpu) || !names_uuid(prefix, device->uuid))
             continue;
         if (found >= 0)
             return -1;

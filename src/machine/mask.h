@@ -18,6 +18,8 @@ struct mask {
     size_t fault_start, fault_length; /* the entry, in the value */
 };
 
+/* cuInit fails with 101 on any other value than its two, even an empty one. NULL is unset. */
+bool is_unknown_order(const char *value);
 /* The GPUs that CUDA counts, as PCI_BUS_ID numbers them. */
 void gpus_in_pci_order(const struct machine *machine, struct device_list *order);
 /* `value` is NULL if unset. Integers are positions in `order`, and UUIDs name only its GPUs. */

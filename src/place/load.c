@@ -30,7 +30,7 @@ const char *why_unusable(const struct device *device)
     return device->compute_mode == MODE_PROHIBITED ? "its compute mode is prohibited" : NULL;
 }
 
-static bool serves_lease(const struct tenancy *tenancy, const struct gpu_process *server)
+bool serves_lease(const struct tenancy *tenancy, const struct gpu_process *server)
 {
     const struct device *device = &tenancy->machine->devices[server->device];
     for (size_t i = 0; i < tenancy->lease_count; i++) {

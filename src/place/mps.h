@@ -3,7 +3,7 @@
 
 #include "place/lease.h"
 
-/* An idle server has 25 to 60 MiB. Before Volta its clients' memory is charged to it. */
+/* An idle server has 25 to 66 MiB. Before Volta its clients' memory is charged to it. */
 #define MOST_IDLE_MPS_SERVER (128 * MIB)
 
 /* A request with --mps. It shares the server of those with the same user, job and devices. */

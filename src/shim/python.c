@@ -15,11 +15,16 @@ EXPORTED __attribute__((weak)) void _Py_DumpTraceback(int fd, void *thread);
  * like:  File "/home/me/train.py", line 3 in <module> */
 static void record_best_frame(struct record *record, char *dump)
 {
-    const char *best = NULL, *best_line = NULL;
+    const char *best = NULL, *best_line = NULL, *outermost = dump;
+    for (const char *at = dump; (at = strstr(at, "  File \"")); at++)
+        outermost = at;
+    /* Unless the program came from -c, such code is generated, as for a dataclass. */
+    bool owns_strings = starts_with(outermost, "  File \"<string>");
     for (char *frame; (frame = strsep(&dump, "\n"));) {
         const char *file = after_prefix(frame, "  File \"");
         char *end = strstr(frame, "\", line ");
-        if (!file || !end || starts_with(file, "<frozen "))
+        if (!file || !end || starts_with(file, "<frozen ") ||
+            (!owns_strings && starts_with(file, "<string>")))
             continue;
         *end = '\0';
         bool installed = strstr(file, "/lib/python3") || strstr(file, "/lib64/python3") ||

@@ -27,6 +27,7 @@ DENIED = {"denied": True}
 SPLIT = [gpu("g0"), *SLICES, gpu("g1")]
 MACHINES = {
     "plain": ("525.60.13", [gpu(f"g{i}") for i in range(4)]),
+    "alone": ("580.178.04", [gpu("g3")]),
     "mixed": ("525.60.13", [gpu("g0", capability="6.1"), gpu("g1", capability="8.6")]),
     "cgroup": (
         "525.60.13",

@@ -43,7 +43,8 @@ static void make_machine(const char *name)
                 : starts_with(name, "mig570") ? "570.133.20"
                                               : "525.60.13");
     int end = starts_with(name, "migempty1") ? 1 : mig || starts_with(name, "mixed") ? 2 : 4;
-    for (int i = starts_with(name, "cgroup") ? 2 : 0; i < end; i++) {
+    int first = starts_with(name, "cgroup") ? 2 : starts_with(name, "alone") ? 3 : 0;
+    for (int i = first; i < end; i++) {
         add_device('g', i)->mig_mode = mig && i == 0;
         if (mig && i == 0 && !starts_with(name, "migempty"))
             add_slices(old);
@@ -82,6 +83,8 @@ static void check_row(char *row)
     struct mask mask;
     mask_parse(&machine, &order, is_set ? value + 1 : NULL, &mask);
     mask_visible(&machine, &mask, &visible);
+    if (!same_string(ordering, "unset") && is_unknown_order(ordering))
+        visible.count = 0;
     if (!agrees(&visible, expected))
         fail_msg("%s: %s> should give %s", name, value, expected);
 }
@@ -101,7 +104,7 @@ UNIT_TEST(masks_give_what_the_driver_gives)
         }
     }
     fclose(table);
-    assert_int_equal(checked, 79);
+    assert_int_equal(checked, 167);
 }
 
 int main(void)

@@ -92,7 +92,7 @@ static void summarise(const struct live_facts *live, struct text *summary)
                 machine->gpu_count, plural(machine->gpu_count));
     const struct probe *probe = &live->cuda.probe;
     if (is_about_shell(live) && probe->count) {
-        text_add(summary, "; in this shell CUDA sees ");
+        text_printf(summary, "; in this shell CUDA sees GPU%s ", plural(probe->count));
         text_add_probed(summary, live);
     }
     text_add_char(summary, '.');

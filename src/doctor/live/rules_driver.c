@@ -351,7 +351,7 @@ const struct rule live_driver_rules[] = {
     {"gpu-needs-reset", SEVERITY_ERROR, check_reset, NULL},
     {"no-device", SEVERITY_ERROR, check_no_device,
      DRIVER_FAULTS "mask-invalid mask-hides-all mask-overrides-allocation mig-no-instance "
-                   "slurm-no-gpu-requested"},
+                   "order-invalid slurm-no-gpu-requested"},
     {"driver-failed", SEVERITY_ERROR, check_other_failure, DRIVER_FAULTS "mps-client-limit"},
     {0},
 };

@@ -139,6 +139,18 @@ static void check_invalid(const void *facts, struct findings *findings)
     }
 }
 
+static void check_unknown_order(const void *facts, struct findings *findings)
+{
+    const struct live_facts *live = facts;
+    FOR_SUBJECTS (subject, live) {
+        const char *order = variable(subject, ORDER_VARIABLE);
+        if (is_unknown_order(order) && introduces(subject, ORDER_VARIABLE))
+            quote_value(diagnose(findings, FIX_UNKNOWN_ORDER, "in %s, " UNKNOWN_ORDER,
+                                 name_of(live, subject).text),
+                        ORDER_VARIABLE, order, 0, strlen(order));
+    }
+}
+
 static bool same_devices(const struct device_list *a, const struct device_list *b)
 {
     return a->count == b->count && memcmp(a->at, b->at, (size_t)a->count * sizeof *a->at) == 0;
@@ -241,7 +253,8 @@ static void check_several_slices(const void *facts, struct findings *findings)
 const struct rule live_mask_rules[] = {
     {"var-misspelt", SEVERITY_ERROR, check_misspelt, NULL},
     {"mask-invalid", SEVERITY_ERROR, check_invalid, "mask-overrides-allocation"},
-    {"device-order", SEVERITY_WARNING, check_order, "var-misspelt"},
+    {"order-invalid", SEVERITY_ERROR, check_unknown_order, NULL},
+    {"device-order", SEVERITY_WARNING, check_order, "var-misspelt order-invalid"},
     {"mig-no-instance", SEVERITY_ERROR, check_empty_gpu, NULL},
     {"mig-multiple-slices", SEVERITY_WARNING, check_several_slices, NULL},
     {0},

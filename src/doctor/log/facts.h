@@ -54,6 +54,7 @@ struct log_facts {
     const char *misspelt_for;
     struct log_mask first_mask, mask, malformed_mask; /* `mask` is the latest */
     bool masks_differ;
+    struct sighting unknown_order;
     struct log_mask allocation; /* SLURM_JOB_GPUS */
     struct sighting count_at;   /* where a program says how many GPUs it sees */
     int device_count;

@@ -69,6 +69,8 @@ const struct phrase failure_phrases[] = {
     ANY(SIGN_BUSY, "cuDevicePrimaryCtxRetain: CUDA_ERROR_INVALID_DEVICE"),
     ANY(SIGN_BUSY, "cuCtxCreate failed: invalid device"),
     ANY(SIGN_BUSY, "device is running in <Compute Mode Prohibited>"),
+    WITH(SIGN_LIST_REJECTED, "invalid device ordinal", "cudagetdevicecount|cuinit"),
+    WITH(SIGN_LIST_REJECTED, "CUDA_ERROR_INVALID_DEVICE", "cuinit"),
     UNLESS(SIGN_BAD_ORDINAL, "invalid device ordinal", "primaryctxretain|cuctxcreate"),
     UNLESS(SIGN_BAD_ORDINAL, "CUDA_ERROR_INVALID_DEVICE ", "primaryctxretain"),
     WITH(SIGN_BAD_ORDINAL, "Invalid device id", "assertionerror|" ON_GPU),

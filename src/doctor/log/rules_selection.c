@@ -102,13 +102,30 @@ static void check_set_late(const void *facts, struct findings *findings)
              &log->mask.at);
 }
 
+static void check_unknown_order(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    if (log->unknown_order.line && seen(log, SIGN_LIST_REJECTED))
+        report_line(findings, &log->unknown_order, FIX_UNKNOWN_ORDER, UNKNOWN_ORDER);
+}
+
+static void check_rejected_list(const void *facts, struct findings *findings)
+{
+    const struct log_facts *log = facts;
+    if (seen(log, SIGN_LIST_REJECTED))
+        report_line(
+            findings, seen(log, SIGN_LIST_REJECTED), FIX_ASK_THE_MACHINE,
+            "CUDA rejects its list of GPUs, probably because the mask repeats an entry, " ORDER_VARIABLE
+            " is misspelt, or a GPU is broken");
+}
+
 static void check_ordinal(const void *facts, struct findings *findings)
 {
     const struct log_facts *log = facts;
     const struct sighting *at =
         either(seen(log, SIGN_BAD_ORDINAL),
                counted_too_early(log) ? NULL : seen(log, SIGN_COUNT_ASSERTION));
-    if (!at)
+    if (!at || seen(log, SIGN_LIST_REJECTED))
         return;
     bool bound = seen(log, SIGN_BINDING) && !seen(log, SIGN_NO_BINDING);
     cite(report_line(findings, at,
@@ -269,6 +286,9 @@ const struct rule log_selection_rules[] = {
      "mask-set-late mask-not-exported var-misspelt"},
     {"mask-overwritten", SEVERITY_WARNING, check_discarded, "mask-overrides-allocation"},
     {"mask-uuid-unsupported", SEVERITY_ERROR, check_uuid_rejected, NULL},
+    {"order-invalid", SEVERITY_ERROR, check_unknown_order, NULL},
+    {"no-device", SEVERITY_ERROR, check_rejected_list,
+     "no-device mask-invalid order-invalid gpu-lost gpu-needs-reset"},
     {"ordinal-out-of-range", SEVERITY_ERROR, check_ordinal,
      "ordinal-out-of-range mask-invalid mask-overrides-allocation slurm-binding-blocks-ipc "
      "mig-multiple-slices gpu-lost device-busy"},

@@ -12,6 +12,7 @@ enum sign {
     SIGN_STUB,
     SIGN_BUSY,
     SIGN_BAD_ORDINAL,
+    SIGN_LIST_REJECTED, /* the same code, but from CUDA's start */
     SIGN_COUNT_ASSERTION,
     SIGN_SET_LATE,
     SIGN_MASK_REJECTED,

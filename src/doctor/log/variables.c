@@ -106,6 +106,14 @@ static void read_mask(struct log_facts *facts, struct log_line *line, const char
     facts->mask = mask;
 }
 
+static void read_order(struct log_facts *facts, struct log_line *line, const char *name)
+{
+    const char *value = value_after(name + strlen(ORDER_VARIABLE));
+    struct log_mask order;
+    if (value && copy_value(value, &order) && is_unknown_order(order.value))
+        sight(&facts->unknown_order, line, name, strlen(ORDER_VARIABLE));
+}
+
 void read_variables(struct log_facts *facts, struct log_line *line)
 {
     for (const char *name = line->text; *(name += strcspn(name, "CV"));) {
@@ -115,6 +123,9 @@ void read_variables(struct log_facts *facts, struct log_line *line)
             !islower((unsigned char)name[length]);
         if (is_word && length == strlen(MASK_VARIABLE) && starts_with(name, MASK_VARIABLE)) {
             read_mask(facts, line, name);
+        } else if (is_word && length == strlen(ORDER_VARIABLE) &&
+                   starts_with(name, ORDER_VARIABLE)) {
+            read_order(facts, line, name);
         } else if (is_word && !facts->misspelt.line && !line->is_code &&
                    value_after(name + length)) {
             facts->misspelt_for = misspelt_variable(name, length);

@@ -111,6 +111,15 @@ static bool takes_smi_number(const struct python_facts *facts, const struct fact
            (sets_mask(fact) || (!fact->when.used_mask && fact->role != ROLE_NAMED));
 }
 
+static void check_unknown_order(const void *data, struct findings *findings)
+{
+    const struct python_facts *facts = data;
+    FOR_FACTS (fact, facts, FACT_SET)
+        if (same_string(fact->name, ORDER_VARIABLE) && !(fact->when.guards & GUARD_DEAD) &&
+            is_unknown_order(known_text(&fact->value)) && is_news(facts, findings, fact->at))
+            add_order(facts, findings, fact->at, UNKNOWN_ORDER);
+}
+
 static void check_order(const void *data, struct findings *findings)
 {
     const struct python_facts *facts = data;
@@ -118,12 +127,8 @@ static void check_order(const void *data, struct findings *findings)
         const char *text = known_text(&fact->value);
         if (!same_string(fact->name, ORDER_VARIABLE) || (fact->when.guards & GUARD_DEAD))
             continue;
-        if (text && !same_string(text, "PCI_BUS_ID") && !same_string(text, "FASTEST_FIRST"))
-            add_order(facts, findings, fact->at,
-                      ORDER_VARIABLE " is either PCI_BUS_ID or FASTEST_FIRST, so with this value "
-                                     "CUDA likely does not number the GPUs as nvidia-smi does");
-        else if (fact->target == TARGET_SELF && fact->when.init && !fact->when.by_bus &&
-                 !is_for_a_child(fact))
+        if (fact->target == TARGET_SELF && fact->when.init && !fact->when.by_bus &&
+            !is_for_a_child(fact))
             point_also(facts,
                        add_order(facts, findings, fact->at,
                                  ORDER_VARIABLE " is likely set after CUDA has started, so CUDA "
@@ -281,8 +286,9 @@ static void check_ranks(const void *data, struct findings *findings)
 
 const struct rule python_device_rules[] = {
     {"ordinal-out-of-range", SEVERITY_WARNING, check_ordinals, "mask-invalid mig-multiple-slices"},
+    {"order-invalid", SEVERITY_ERROR, check_unknown_order, NULL},
     {"device-order", SEVERITY_WARNING, check_order,
-     "mask-set-late var-misspelt mask-overrides-allocation"},
+     "order-invalid mask-set-late var-misspelt mask-overrides-allocation"},
     {"fork-after-init", SEVERITY_ERROR, check_forks, NULL},
     {"device-busy", SEVERITY_WARNING, check_exclusive, "fork-after-init"},
     {"ranks-share-gpu", SEVERITY_WARNING, check_ranks, "var-misspelt mask-set-late"},

@@ -3,6 +3,7 @@
 #include "doctor/selftest/checks.h"
 #include "machine/mask.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -56,7 +57,8 @@ static void find_granted(const struct bench *bench, bool slices, struct device_l
     }
 }
 
-/* In a form, a and b are two devices' indices, A and B their UUIDs, and P a prefix of A. */
+/* In a form, a and b are two devices' indices, A and B their UUIDs, P a prefix of A, U is A in
+ * upper case, and I a slice by its instances. */
 static void try_forms(struct bench *bench, const char *const forms[], bool slices)
 {
     struct device_list order, devices = {0};
@@ -74,6 +76,9 @@ static void try_forms(struct bench *bench, const char *const forms[], bool slice
                 text_printf(&value, "%d", list_position(&order, device->gpu));
             else if (strchr("ABP", *at))
                 text_printf(&value, "%.*s", *at == 'P' ? 12 : UUID_SIZE, device->uuid);
+            else if (*at == 'U')
+                for (const char *letter = device->uuid; *letter; letter++)
+                    text_add_char(&value, (char)toupper((unsigned char)*letter));
             else if (*at == 'I')
                 text_printf(&value, "MIG-%s/%d/%d", bench->machine->devices[device->gpu].uuid,
                             device->gpu_instance, device->compute_instance);
@@ -117,7 +122,7 @@ static void check_unusual(struct bench *bench)
 {
     try_forms(bench,
               (const char *const[]){"P", "a,", ",a", "a,,b", " a", "a, b", "0a", "ax", "a,B", "A,b",
-                                    NULL},
+                                    "Ax", "Px", " A", "U", NULL},
               false);
 }
 

@@ -7,6 +7,7 @@
 #include "ledger/owners.h"
 
 #include <string.h>
+#include <unistd.h>
 
 static void check_start(struct bench *bench)
 {
@@ -20,7 +21,7 @@ static void check_start(struct bench *bench)
         FLUNK(bench, "%s", err.text);
     } else {
         copy_string(bench->mps_folder, sizeof bench->mps_folder, folder);
-        PASS(bench, "for device %s", bench->device->id);
+        PASS(bench, "for device %s, %s root", bench->device->id, geteuid() ? "without" : "as");
     }
 }
 
@@ -107,7 +108,7 @@ static void check_quit(struct bench *bench)
 }
 
 const struct check mps_checks[] = {
-    {"mps-start", "an MPS daemon starts without root, and answers", check_start, NEEDS_DEVICE},
+    {"mps-start", "a private MPS daemon starts, and answers", check_start, NEEDS_DEVICE},
     {"mps-clients", "its clients are in its client list", check_attachment, NEEDS_DAEMON},
     {"mps-server", "its idle server can be told from a job", check_server, NEEDS_DAEMON},
     {"mps-limit", "a client's memory limit holds", check_memory_limit, NEEDS_DAEMON},

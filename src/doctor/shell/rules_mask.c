@@ -366,11 +366,9 @@ static void order_unknown(const void *facts, struct findings *findings)
     const struct script *script = facts;
     EACH_ASSIGNMENT (a, script) {
         const struct variable *v = a->variable;
-        if (same_string(v->name, ORDER_VARIABLE) && v->value && *v->value && is_known(v->value) &&
-            !word_in(v->value, "PCI_BUS_ID FASTEST_FIRST"))
-            text_add(
-                report(script, findings, v->extent, "CUDA knows no device order '%.40s'", v->value),
-                "Write:\n  " ORDER_VARIABLE "=PCI_BUS_ID");
+        if (same_string(v->name, ORDER_VARIABLE) && is_unknown_order(v->value) &&
+            is_known(v->value))
+            text_add(report(script, findings, v->extent, UNKNOWN_ORDER), FIX_UNKNOWN_ORDER);
     }
 }
 
@@ -385,7 +383,7 @@ const struct rule shell_mask_rules[] = {
     {"mask-overrides-allocation", SEVERITY_WARNING, mask_overrides, "slurm-tasks-share-gpu"},
     {"mask-overrides-allocation", SEVERITY_NOTE, mask_overrides_by_custom, NULL},
     {"mask-overrides-allocation", SEVERITY_WARNING, mask_unset_in_job, NULL},
-    {"device-order", SEVERITY_WARNING, order_not_pci, "var-misspelt"},
-    {"device-order", SEVERITY_WARNING, order_unknown, NULL},
+    {"device-order", SEVERITY_WARNING, order_not_pci, "var-misspelt order-invalid"},
+    {"order-invalid", SEVERITY_ERROR, order_unknown, NULL},
     {0},
 };

@@ -227,14 +227,19 @@ static void check_ranks(const void *facts, struct findings *findings)
             continue;
         int own = count_contexts(trace, context), other = count_contexts(trace, fellow);
         bool strays = own + other == 3 && context->ordinal == 0;
-        if (!strays && (own + other > 2 || !leaves_one_unused(trace, process_of(trace, fellow))))
+        bool wasteful = leaves_one_unused(trace, process_of(trace, fellow));
+        /* Sharing the only GPU may be meant, if it worked. */
+        if (!strays && (own + other > 2 || !(wasteful || trace->command_failed)))
             continue;
         const struct trace_event *blamed = own > other ? context : fellow;
         const struct trace_event *second = own > other ? fellow : context;
         cite_event(report_event(findings, trace, blamed, FIX_OWN_GPU,
                                 "rank %s opens a context on the GPU of rank %s, %s",
                                 process_of(trace, blamed)->rank, process_of(trace, second)->rank,
-                                strays ? "as well as on its own" : "while another GPU goes unused"),
+                                strays ? "as well as on its own"
+                                : wasteful
+                                    ? "while another GPU goes unused"
+                                    : "which may be why the command failed: NCCL forbids it"),
                    trace, second);
         return;
     }
@@ -269,7 +274,7 @@ const struct rule trace_call_rules[] = {
     {"out-of-memory", SEVERITY_WARNING, check_failures, WRONG_GPU " ranks-share-gpu"},
     {"driver-stub", SEVERITY_ERROR, check_failures, NULL},
     {"device-busy", SEVERITY_ERROR, check_failures, WRONG_GPU},
-    {"no-device", SEVERITY_ERROR, check_failures, "mask-invalid"},
+    {"no-device", SEVERITY_ERROR, check_failures, "mask-invalid order-invalid"},
     {"ordinal-out-of-range", SEVERITY_ERROR, check_failures,
      "mask-invalid mask-set-late mig-multiple-slices"},
     {"wrong-architecture", SEVERITY_WARNING, check_failures, "device-order"},

@@ -287,6 +287,17 @@ static void check_invalid(const void *facts, struct findings *findings)
             return;
 }
 
+static void check_unknown_order(const void *facts, struct findings *findings)
+{
+    const struct trace *trace = facts;
+    FOR_EACH_EVENT (init, trace, TRACE_INIT) {
+        if (is_unknown_order(init->order) && !event_after(trace, init, TRACE_READY)) {
+            report_event(findings, trace, init, FIX_UNKNOWN_ORDER, UNKNOWN_ORDER);
+            return;
+        }
+    }
+}
+
 static void check_slices(const void *facts, struct findings *findings)
 {
     const struct trace *trace = facts;
@@ -335,6 +346,7 @@ const struct rule trace_mask_rules[] = {
     {"mask-overrides-allocation", SEVERITY_WARNING, check_overrides_allocation, NULL},
     {"mask-invalid", SEVERITY_ERROR, check_invalid, "mask-overwritten mask-overrides-allocation"},
     {"mig-multiple-slices", SEVERITY_WARNING, check_slices, NULL},
+    {"order-invalid", SEVERITY_ERROR, check_unknown_order, NULL},
     {"device-order", SEVERITY_WARNING, check_order, NULL},
     {0},
 };

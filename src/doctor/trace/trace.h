@@ -54,7 +54,7 @@ struct trace {
     struct trace_event *events; /* in order. Of the starts, only the first is here */
     size_t process_count, event_count;
     pid_t command_pid;
-    bool cut_short;
+    bool cut_short, command_failed;
     const struct machine *machine; /* as NVML saw it afterwards, or NULL */
 };
 
