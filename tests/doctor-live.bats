@@ -100,7 +100,7 @@ child(rename + '; ${2:-pass}')"
     done
     on dgx-a100
     CUDA_VISIBLE_DEVICES=5,2 says none "Driver 580.95.05, 8 GPUs; in this shell CUDA sees GPUs 5,2."
-    CUDA_VISIBLE_DEVICES=1,-1 HIP_VISIBLE_DEVICES=9 NVIDIA_VISIBLE_DEVICES=void says none "sees 1."
+    CUDA_VISIBLE_DEVICES=1,-1 HIP_VISIBLE_DEVICES=9 NVIDIA_VISIBLE_DEVICES=void says none "sees GPU 1."
 }
 
 @test "a misspelt name, and each way to spoil a mask" {

@@ -25,6 +25,7 @@ daemons() {
     job first --mig any
     job second --mig any
     assert_equal "$(daemons '[.devices, (.clients | length)]')" '[[["0:0"],1],[["0:1"],1]]'
+    assert_equal "$(gpuset ls | grep -c mps-server)" 0 # it is part of the lease
     run -125 gpuset run --mps --mig any -G 2 -- true
     assert_has "$output" "each slice has an MPS daemon of its own"
 }

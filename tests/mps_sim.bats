@@ -22,7 +22,7 @@ attached() {
     client first env CUDA_VISIBLE_DEVICES=2
     server=$(control get_server_list)
     assert_equal "$(control get_client_list "$server")" "$first"
-    assert_has "$(control ps)" "$first 0 $server $(uuid 2 | cut -c 1-22) "
+    assert_has "$(control ps | tr -s ' ')" "$first 1 $server $(uuid 2 | cut -c 1-22) "
     assert_equal "$(nvidia-smi | grep -c "$server *C   nvidia-cuda-mps-server *25MiB")" 8
     assert_has "$(nvidia-smi)" "$first    M+C"
     assert_has "$(<logs/control.log)" "NEW SERVER $server: Ready"

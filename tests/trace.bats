@@ -194,7 +194,7 @@ END
 
 @test "an order that CUDA does not know is the cause of its 101" {
     traced desktop CUDA_DEVICE_ORDER=pci_bus_id client dlsym init
-    assert_findings error:order-invalid
+    assert_findings "error:order-invalid note:no-device"
 }
 
 @test "generated Python code is not where a call is placed, but a program given with -c is" {
