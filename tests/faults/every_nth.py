@@ -19,7 +19,11 @@ reached = Path("reached").absolute()
 
 
 def output_of(*command):
-    return subprocess.check_output(command, stdin=subprocess.DEVNULL)
+    """These only set the scene, and a search for leaks would take most of their time."""
+    options = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+    return subprocess.check_output(
+        command, stdin=subprocess.DEVNULL, env=os.environ | {"ASAN_OPTIONS": options}
+    )
 
 
 def nvml_calls():
