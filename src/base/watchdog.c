@@ -3,7 +3,10 @@
 #include "base/clock.h"
 #include "base/thread.h"
 
+#include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <sys/timerfd.h>
 #include <unistd.h>
 
@@ -15,23 +18,39 @@ static struct {
     int64_t limit;
     void (*expired)(int64_t limit);
     atomic_int ticks;
+    atomic_bool starting;
 } dog = {.timer = -1};
 
 static void *watch(void *unused)
 {
     uint64_t missed;
+    dog.starting = false;
     while (read(dog.timer, &missed, sizeof missed) > 0)
         if (++dog.ticks >= TICKS)
             dog.expired(dog.limit);
     return unused;
 }
 
+/* A starting thread may hold a lock of the allocator, and not every allocator (ASan's, for one)
+ * frees its locks in a child. */
+static void await_start(void)
+{
+    while (dog.starting)
+        sched_yield();
+}
+
 int watchdog_start(int64_t limit, void (*expired)(int64_t limit))
 {
+    if (!dog.limit)
+        pthread_atfork(await_start, NULL, NULL);
     dog.limit = limit;
     dog.expired = expired;
     dog.timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-    return dog.timer < 0 ? -1 : thread_start(watch, NULL);
+    dog.starting = true;
+    if (dog.timer >= 0 && thread_start(watch, NULL) == 0)
+        return 0;
+    dog.starting = false;
+    return -1;
 }
 
 int64_t watchdog_limit(void)
