@@ -114,3 +114,12 @@ journal() {
     assert_equal "$(jq -r .device log | grep -c 0)" 1
     assert_states "leased free"
 }
+
+@test "a task terminated just before each itself is unfinished, and one terminated alone has failed" {
+    on_gpus 1
+    run -143 gpuset each --log both --tries 2 --shell \
+        '(while kill -0 $$; do :; done 2>/dev/null; kill $PPID) & kill $$ # {}' ::: 1
+    assert_equal "$(jq -r .state both)" interrupted
+    run -1 gpuset each --log alone --shell 'kill $$ # {}' ::: 1
+    assert_equal "$(jq -r .state alone)" failed
+}

@@ -1,6 +1,7 @@
 #include "launch/each/pool.h"
 
 #include "base/array.h"
+#include "base/child.h"
 #include "base/clock.h"
 #include "base/scope.h"
 #include "base/units.h"
@@ -35,6 +36,7 @@ struct pool {
     struct streams streams;
     struct avoided avoided;
 
+    int in_doubt; /* of the running tasks */
     bool wanted, waiting, worth_a_try, gave_up, told_waiting, interrupted, leftovers_noted;
     int watch_ticket;
     int64_t looked, idle_since, wanted_since;
@@ -205,6 +207,9 @@ static void pool_prepare(struct crew *crew, struct waits *waits)
     pool->watch_ticket = waits_add(waits, pool->waiting ? watch_fd() : -1, POLLIN);
     waits_until(waits, avoided_next_end(&pool->avoided));
     streams_prepare(&pool->streams, waits);
+    for (size_t i = 0; pool->in_doubt && i < pool->slot_count; i++)
+        if (pool->slots[i] && pool->slots[i]->in_doubt_until)
+            waits_until(waits, pool->slots[i]->in_doubt_until);
 
     if (pool->slots_open || !pool->site.observer.nvml.started)
         return;
@@ -214,11 +219,10 @@ static void pool_prepare(struct crew *crew, struct waits *waits)
         waits_until(waits, pool->idle_since + DRIVER_LINGERS);
 }
 
-static void end_task(struct pool *pool, struct slot *slot, int wait_status)
+static void end_task(struct pool *pool, struct slot *slot)
 {
     struct listener *listener = pool->crew.listener;
-    struct ending ending = slot_ending(slot, &pool->settings.recipe, wait_status);
-    slot->pid = 0;
+    struct ending ending = slot_ending(slot, &pool->settings.recipe, slot->wait_status);
     pool->running--;
     pool->idle_since = clock_now();
     pool->told_waiting = true;
@@ -229,6 +233,33 @@ static void end_task(struct pool *pool, struct slot *slot, int wait_status)
         offer(pool, slot);
     else
         close_slot(pool, slot);
+}
+
+/* Slurm ends a job one process at a time, so a task may get its TERM before we get ours. */
+static void note_exit(struct pool *pool, struct slot *slot, int wait_status)
+{
+    slot->pid = 0;
+    slot->wait_status = wait_status;
+    if (slot->interrupted || shell_status(wait_status) != 128 + SIGTERM) {
+        end_task(pool, slot);
+        return;
+    }
+    slot->in_doubt_until = clock_now() + SECOND;
+    pool->in_doubt++;
+}
+
+static void settle_doubts(struct pool *pool)
+{
+    for (size_t i = 0; pool->in_doubt && i < pool->slot_count; i++) {
+        struct slot *slot = pool->slots[i];
+        if (!slot || !slot->in_doubt_until ||
+            (!pool->interrupted && clock_now() < slot->in_doubt_until))
+            continue;
+        slot->interrupted = pool->interrupted;
+        slot->in_doubt_until = 0;
+        pool->in_doubt--;
+        end_task(pool, slot);
+    }
 }
 
 /* A round at a time: with quick tasks there would always be another, and no signal would be read.
@@ -244,7 +275,7 @@ static void reap(struct pool *pool)
         while (i < pool->slot_count && !(pool->slots[i] && pool->slots[i]->pid == pid))
             i++;
         if (i < pool->slot_count)
-            end_task(pool, pool->slots[i], status);
+            note_exit(pool, pool->slots[i], status);
         else
             most++;
     }
@@ -258,6 +289,7 @@ static void pool_attend(struct crew *crew, const struct waits *waits, bool child
     streams_attend(&pool->streams, waits, crew->listener);
     if (child_ended && pool->running)
         reap(pool);
+    settle_doubts(pool);
 }
 
 static void pool_want(struct crew *crew, bool wanted)

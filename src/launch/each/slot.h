@@ -33,6 +33,8 @@ struct slot {
     int64_t started, started_since_boot;
     int start_failure; /* 126 or 127 */
     bool interrupted;
+    int wait_status;
+    int64_t in_doubt_until; /* if not 0, somebody else has terminated it, and we may be next */
 };
 
 /* Takes over the claim's lease, or gives it back and returns NULL. */
