@@ -23,7 +23,8 @@
 
 #define FIRST_PID_NAMESPACE INT64_C(0xEFFFFFFC)
 
-enum { FIELD_STATE = 3, FIELD_PARENT = 4, FIELD_THREADS = 20, FIELD_STARTED = 22 };
+enum { FIELD_STATE = 3, FIELD_PARENT = 4, FIELD_FLAGS = 9, FIELD_THREADS = 20, FIELD_STARTED = 22 };
+enum { FLAG_EXITING = 0x4 };
 
 static int open_entry(pid_t pid, const char *entry)
 {
@@ -57,6 +58,7 @@ bool process_read(pid_t pid, struct process *process)
     process->started = strtoll(field[FIELD_STARTED], NULL, 10) * (SECOND / sysconf(_SC_CLK_TCK));
     /* A main thread that has returned is a zombie while the other threads work on. */
     process->dead = (state == 'Z' || state == 'X') && strtol(field[FIELD_THREADS], NULL, 10) <= 1;
+    process->exiting = strtol(field[FIELD_FLAGS], NULL, 10) & FLAG_EXITING;
     process->stopped = state == 'T' || state == 't';
     return true;
 }

@@ -12,6 +12,7 @@ struct process {
     char name[16];   /* the kernel cuts it to 15 bytes */
     int64_t started; /* on clock_now's clock, rounded down to a tick */
     bool dead;       /* a zombie */
+    bool exiting;    /* or on the way there, when it has no environment any more */
     bool stopped;    /* by a signal or a debugger */
 };
 

@@ -89,6 +89,14 @@ static bool is_same_rank(const struct launcher *launcher, const struct text *env
     return true;
 }
 
+/* An ancestor whose environment we may not read can be sudo or the like. To pass over the launcher
+ * instead, say as it dies, would tie the lease to something that outlives the launch. */
+static bool is_closed_wrapper(const struct launcher *launcher, struct process *process)
+{
+    return !launcher->runs_as_root && process_read(process->pid, process) && !process->exiting &&
+           process->parent > 1 && !(launcher->program && strstr(process->name, launcher->program));
+}
+
 /* The launcher is the nearest ancestor that was not itself started as this rank. Returns how many
  * wrappers lie between. Its pid is 0 if it is outside our PID namespace. */
 static int find_launcher(const struct launcher *launcher, struct process *found)
@@ -100,8 +108,7 @@ static int find_launcher(const struct launcher *launcher, struct process *found)
             return wrappers;
         AUTO_TEXT struct text environment = {0};
         bool readable = process_environment(pid, &environment);
-        if (readable ? !is_same_rank(launcher, &environment)
-                     : launcher->runs_as_root || found->parent <= 1)
+        if (readable ? !is_same_rank(launcher, &environment) : !is_closed_wrapper(launcher, found))
             return wrappers;
     }
 }
