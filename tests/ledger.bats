@@ -372,3 +372,11 @@ between_users() {
     assert_equal "$(grep -E 'ledger|1777' <<<"$output" | xargs)" \
         "gpuset: the ledger is /tmp/gpuset 1777 gpuset: the ledger is /run/gpuset"
 }
+
+@test "a launcher that runs as another user is still the launcher, and its end frees the devices" {
+    between_users 2
+    cp "$BASH" mpirun
+    run -0 ./mpirun -c 'OMPI_COMM_WORLD_LOCAL_RANK=0 OMPI_COMM_WORLD_LOCAL_SIZE=2 "$@"; exit $?' - \
+        "${ALICE[@]}" gpuset run true
+    run -0 gpuset run --no-wait -G 2 true
+}
