@@ -32,8 +32,14 @@ int layout_lock(struct held *lock, const struct ledger *ledger, const struct mac
         if (held_publish(lock, ledger, &record, err) < 0)
             return -1;
         const struct device *gpu = NULL;
-        int result = view_read(view, ledger, lock->id, err);
-        const struct lease *holder = find_holder(view, machine, gpus, &gpu);
+        const struct lease *holder = NULL;
+        int result = 0;
+        /* A cutter that swaps its lock for a lease on the slice while we read is missed as both.
+         * None can begin now, so a second reading has every such lease. */
+        for (int reading = 0; reading < 2 && result == 0 && !holder; reading++) {
+            result = view_read(view, ledger, lock->id, err);
+            holder = find_holder(view, machine, gpus, &gpu);
+        }
         if (result == 0 && !holder)
             return 0;
         held_withdraw(lock, ledger);
