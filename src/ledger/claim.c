@@ -267,7 +267,7 @@ static bool doubts_refusal(struct claim *claim)
     const struct machine *machine = claim->site->observer.machine;
     bool may_cut = false, changing = false;
     for (int i = 0; claim->request->mig && i < machine->device_count; i++)
-        may_cut |= grid_of(machine, i)->may_manage;
+        may_cut |= grid_of(machine, i)->privileged;
     for (size_t i = 0; i < claim->view.lease_count; i++) {
         const struct lease *lease = &claim->view.leases[i];
         changing |= lease->alive && lease->holding_count && lease->holdings[0].for_cutting &&

@@ -34,7 +34,8 @@ struct instances {
 
 struct grid {
     int units, profile_count; /* no profile: no MIG */
-    bool may_manage;          /* we may list, create and destroy instances */
+    bool privileged;          /* we may list, create and destroy instances */
+    bool may_manage;          /* and the list is whole, which it is not if one went meanwhile */
     bool switch_pending;      /* the mode changes at the next reset */
     bool has_stranger;        /* a slice whose profile we cannot tell */
     bool refuses_4g_with_3g;

@@ -75,6 +75,7 @@ static bool list_instances(const struct nvml *nvml, nv_device gpu, struct grid *
         if (grid->profiles[i].most > MOST_INSTANCES || !grid->profiles[i].size ||
             NV_CALL(nvml, DeviceGetGpuInstances, gpu, grid->profiles[i].id, handles, &count))
             return false;
+        grid->privileged = true;
         for (unsigned k = 0; k < count && instances->count < MOST_INSTANCES; k++) {
             struct nv_gpu_instance_info info;
             if (NV_CALL(nvml, GpuInstanceGetInfo, handles[k], &info) != NV_SUCCESS ||
