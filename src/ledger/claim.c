@@ -260,19 +260,29 @@ static bool awaits_brief_change(const struct claim *claim, const struct load *lo
 }
 
 /* Slices come and go between a look and a reading of the ledger, and the two then disagree. So a
- * request that may cut is refused only after several looks, and none in the middle of a change. */
+ * request that may cut is refused only after several looks in a row at one layout, and none in the
+ * middle of a change. */
 static bool doubts_refusal(struct claim *claim)
 {
-    enum { LOOKS = 3 };
+    enum { LOOKS = 5 };
     const struct machine *machine = claim->site->observer.machine;
     bool may_cut = false, changing = false;
-    for (int i = 0; claim->request->mig && i < machine->device_count; i++)
-        may_cut |= grid_of(machine, i)->privileged;
+    uint64_t layout = 0;
+    for (int i = 0; claim->request->mig && i < machine->device_count; i++) {
+        const struct grid *grid = grid_of(machine, i);
+        may_cut |= grid->privileged;
+        for (int k = 0; k < grid->instances.count; k++)
+            layout = (layout * 131 + (uint64_t)grid->instances.at[k].id) * 131 +
+                     (uint64_t)grid->instances.at[k].profile + 1;
+    }
     for (size_t i = 0; i < claim->view.lease_count; i++) {
         const struct lease *lease = &claim->view.leases[i];
         changing |= lease->alive && lease->holding_count && lease->holdings[0].for_cutting &&
                     (uint64_t)(clock_now() - lease->since) < BRIEF_CHANGE;
     }
+    if (changing || layout != claim->refusing_layout)
+        claim->refusals = 0;
+    claim->refusing_layout = layout;
     claim->site->fresh = !may_cut || (!changing && ++claim->refusals >= LOOKS);
     return !claim->site->fresh;
 }

@@ -27,7 +27,8 @@ struct claim {
     struct queue_entry self;
     struct held place;
     int bell, refusals;
-    ino_t shadow; /* the record of the waiter that overshadows us, or 0 */
+    uint64_t refusing_layout; /* a digest of the slices that they saw */
+    ino_t shadow;             /* the record of the waiter that overshadows us, or 0 */
     int64_t poll_interval, busy_since[MOST_DEVICES];
 };
 
