@@ -12,6 +12,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 enum { LARGEST_OUTPUT = 64 << 20 };
@@ -134,9 +135,14 @@ int child_converse(char *const argv[], char *const environment[], const char *in
     if (in < 0 || out < 0 || pwrite(in, input, strlen(input), 0) < 0)
         return FAIL(err, errno, "cannot make a file in memory: %s", strerror(errno));
     sighandler_t on_child = signal(SIGCHLD, SIG_DFL);
-    pid_t pid = fork();
-    if (pid == 0)
+    pid_t self = getpid(), pid = fork();
+    if (pid == 0) {
+        /* If we are killed, it must not start a daemon after somebody has cleaned up for us. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (getppid() != self)
+            _exit(1);
         become_detached(argv, environment, in, out);
+    }
     int code = errno, status = 0;
     bool ended = pid > 0 && process_await(pid, clock_now(), deadline_after(limit));
     if (pid > 0 && !ended) {

@@ -162,7 +162,11 @@ def leftovers():
         *(lease for device in devices for lease in device["leases"]),
         *(device["id"] for device in devices[len(MACHINE["devices"]) :]),
         *json.loads(subprocess.check_output(["gpuset-sim", "--report"]))["contexts"],
-        *ours("nvidia-cuda-mps", "gpuset-watcher", "gpuset"),
+        *(
+            f"{name} {pid}"
+            for name in ("nvidia-cuda-mps", "gpuset-watcher", "gpuset")
+            for pid in ours(name)
+        ),
         *Path("tmp").iterdir(),
     ]
 

@@ -80,15 +80,22 @@ static int kill_users_of(const char *folder)
     return killed;
 }
 
-void pipes_remove(const char *folder)
+static void delete_folder(const char *folder)
 {
-    if (!starts_with(base_name(folder), STEM))
-        return;
-    while (kill_users_of(folder))
-        continue; /* one of them may have been starting another */
     AUTO_DIR DIR *files = is_own_folder(folder) ? opendir(folder) : NULL;
     for (const struct dirent *entry; files && (entry = readdir(files));)
         unlinkat(dirfd(files), entry->d_name, 0);
     if (files)
         rmdir(folder);
+}
+
+void pipes_remove(const char *folder)
+{
+    if (!starts_with(base_name(folder), STEM))
+        return;
+    /* One may have been starting another, or have been in the middle of an exec and so unseen. */
+    kill_users_of(folder);
+    do
+        delete_folder(folder);
+    while (kill_users_of(folder));
 }
