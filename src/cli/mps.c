@@ -235,7 +235,7 @@ int command_mps(int argc, char **argv)
     } else {
         observer_close(&session.site.observer);
         if (!session.dry_run)
-            site_tidy(&session.site);
+            site_tidy(&session.site, true);
         result = actions[action](&session);
     }
     site_close(&session.site);

@@ -147,7 +147,7 @@ static int cut_granted(struct claim *claim, struct error *err)
     held_withdraw(&claim->lease, &site->ledger);
     claim->lease = lease;
     if (result < 0)
-        cuts_tidy(&site->ledger);
+        cuts_tidy(&site->ledger, false);
     return result;
 }
 
@@ -167,7 +167,7 @@ enum claim_result claim_and_cut(struct claim *claim, struct error *err)
                       (!claim->tidied ||
                        (result == CLAIM_WAITING && has_idle_cut(claim->site->observer.machine)));
         claim->tidied |= is_due;
-        if (is_due && site_tidy(claim->site) && result != CLAIM_GRANTED)
+        if (is_due && site_tidy(claim->site, false) && result != CLAIM_GRANTED)
             continue;
         bool uncut = false;
         for (int i = 0; result == CLAIM_GRANTED && i < claim->devices.count; i++)
@@ -178,11 +178,11 @@ enum claim_result claim_and_cut(struct claim *claim, struct error *err)
     }
 }
 
-bool site_tidy(struct site *site)
+bool site_tidy(struct site *site, bool waits)
 {
     bool changed = mps_tidy(&site->ledger);
     if (has_partitioned_gpu(site->observer.machine))
-        changed |= cuts_tidy(&site->ledger);
+        changed |= cuts_tidy(&site->ledger, waits);
     site->fresh &= !changed;
     return changed;
 }

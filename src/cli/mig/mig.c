@@ -86,7 +86,7 @@ static int act(struct mig_session *session, enum action action, const struct lay
         return EXIT_PROBLEM;
     }
     if (!session->dry_run)
-        site_tidy(site);
+        site_tidy(site, true);
     if ((!site->fresh && observer_look(&site->observer, &err) < 0) ||
         view_read(&session->view, &site->ledger, NULL, &err) < 0 ||
         choose_gpus(session, action, &err) < 0) {

@@ -120,7 +120,7 @@ void cuts_reclaim_after(const struct ledger *ledger, const char *lease, const st
     _exit(0);
 }
 
-bool cuts_tidy(const struct ledger *ledger)
+bool cuts_tidy(const struct ledger *ledger, bool waits)
 {
-    return reclaim(ledger, NULL, 0) > 0;
+    return reclaim(ledger, NULL, waits ? LOCK_PATIENCE : 0) > 0;
 }
