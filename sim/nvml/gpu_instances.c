@@ -147,9 +147,12 @@ int nvmlDeviceGetGpuInstanceRemainingCapacity(ml_handle handle, unsigned id, uns
 {
     ENTER_DEVICE(handle, count);
     int position, allowance;
-    bool hypothetical = !target.gpu->mig_mode && answers_with_mig_off();
-    TRY(hypothetical ? has_profiles(&target) : may_manage(&target));
-    TRY(require_config());
+    if (!target.gpu->mig_mode && answers_with_mig_off()) {
+        TRY(has_profiles(&target));
+        TRY(require_config());
+    } else {
+        TRY(may_manage(&target));
+    }
     TRY(find_by_id(&target, id, &position));
     int places = __builtin_popcount(free_starts(&target, position, &allowance));
     *count = (unsigned)(places == 0 || places < allowance ? places : allowance);

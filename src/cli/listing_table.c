@@ -40,8 +40,7 @@ static void add_row(const struct page *page, struct table *table, const struct l
 static bool is_shown_outsider(const struct listing *listing, int process)
 {
     const struct gpu_process *found = &listing->machine->processes[process];
-    return !is_lawful(&listing->tenancy, process) &&
-           !(is_mps_server(found) && serves_lease(&listing->tenancy, found)) &&
+    return !is_lawful(&listing->tenancy, process) && !serves_lease(&listing->tenancy, found) &&
            (found->type != PROCESS_GRAPHICS || listing->loads[found->device].state == STATE_BUSY);
 }
 

@@ -32,6 +32,8 @@ const char *why_unusable(const struct device *device)
 
 bool serves_lease(const struct tenancy *tenancy, const struct gpu_process *server)
 {
+    if (!is_mps_server(server))
+        return false;
     const struct device *device = &tenancy->machine->devices[server->device];
     for (size_t i = 0; i < tenancy->lease_count; i++) {
         const struct lease *lease = &tenancy->leases[i];
@@ -47,8 +49,7 @@ bool is_bystander(const struct tenancy *tenancy, const struct gpu_process *proce
     /* These draw a desktop, and open a CUDA context to encode it. As /proc cuts their names. */
     static const char *const desktop[] = {"gnome-remote-de", "gnome-shell", "kwin_",   "Xorg",
                                           "Xwayland",        "nxnode.bin",  "dcvagent"};
-    if (process->type == PROCESS_GRAPHICS ||
-        (is_mps_server(process) && serves_lease(tenancy, process)))
+    if (process->type == PROCESS_GRAPHICS || serves_lease(tenancy, process))
         return true;
     if (tenancy->machine->devices[process->device].compute_mode == MODE_EXCLUSIVE)
         return false;

@@ -45,7 +45,7 @@ bool load_has_room(const struct load *load, const struct device *device,
                    const struct booking *booking, int parts);
 /* Does the process run under a lease that holds the device it is on? */
 bool is_lawful(const struct tenancy *tenancy, int process);
-/* Is this MPS server there for a lease, or for the party that asks? */
+/* Is it an MPS server that is there for a lease, or for the party that asks? */
 bool serves_lease(const struct tenancy *tenancy, const struct gpu_process *server);
 /* A desktop's process or an MPS server that is idle or serves a lease, which leaves the device to
  * others. */
